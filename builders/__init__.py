@@ -1,0 +1,1 @@
+"""Scripts that build LLM training sets."""

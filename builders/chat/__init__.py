@@ -1,0 +1,1 @@
+"""Conversations: reading them, judging replies and exporting them."""

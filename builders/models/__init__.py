@@ -1,0 +1,1 @@
+"""One async interface over every back end, with the journal behind it."""

@@ -1,0 +1,1 @@
+"""Multiple-choice questions: reading, checking and exporting them."""

@@ -1,0 +1,1 @@
+"""A finished build on disk and on the Hub."""

@@ -1,0 +1,1 @@
+"""What every build shares: settings, sources, the map driver and progress."""

@@ -1,0 +1,1 @@
+"""Documents in; concepts, examples and exercises out."""

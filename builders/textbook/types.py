@@ -1,0 +1,30 @@
+"""What a textbook is read into."""
+
+from dataclasses import dataclass, field
+
+EXAMPLE, EXERCISE = "example", "exercise"
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A concept, an example or an exercise."""
+
+    id: str
+    title: str
+    text: str
+    kind: str  # definition, theorem, proposition, lemma, corollary, section, concept; or example, exercise
+    source: str  # "Chapter4/Basis.md:120" or "book.pdf, page 3"; never an absolute path
+    concept_id: str | None = None  # of an example or exercise: the concept before it
+    original_title: str | None = None  # set where the passage was translated
+    original_text: str | None = None
+    flag: str | None = None  # why a person should look at it; a flagged concept gets no questions
+
+    @property
+    def is_concept(self) -> bool:
+        return self.kind not in (EXAMPLE, EXERCISE)
+
+
+@dataclass
+class Book:
+    passages: list[Passage]  # in the book's order
+    notes: list[str] = field(default_factory=list)  # what the user should know, such as unknown macros
