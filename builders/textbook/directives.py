@@ -43,7 +43,7 @@ class Directive:
 def nest(lines: list[Line]) -> list[Line | Directive]:
     """Build the tree, leaving out comments."""
     stack = [Directive("", "", "")]
-    code = ""  # the fence of the code block that is open
+    code, code_place = "", ""  # of the code block that is open
     comment: Line | None = None
     for line in lines:
         top = stack[-1]
@@ -63,16 +63,16 @@ def nest(lines: list[Line]) -> list[Line | Directive]:
             while len(stack) > (exact or closes)[-1]:
                 _identify(stack.pop())
             continue
-        elif info.startswith("{") or (info and marker[0] == ":"):
+        elif re.match(r"\{[\w=]", info) or (info and marker[0] == ":"):
             stack.append(_open(line.place, marker, info))
             top.children.append(stack[-1])
             if len(stack) > MAX_DEPTH:
                 raise InputError(f"{line.place}: directives are nested more than {MAX_DEPTH} deep")
             continue
-        elif fence and marker[0] == ":":
+        elif marker.startswith((":", "~~~~~")):  # a stray fence, or an underline
             continue
         elif fence and "`" not in info:
-            code = marker
+            code, code_place = marker, line.place
         elif top.fence and not top.children and (option := _OPTION.match(line.text)):
             top.options[option[1]] = (option[2] or "").strip()
             continue
@@ -80,6 +80,8 @@ def nest(lines: list[Line]) -> list[Line | Directive]:
             top.children.append(line)
     if comment:
         raise InputError(f"{comment.place}: this comment is never closed with -->")
+    if code:
+        raise InputError(f"{code_place}: this code block is never closed with {code}")
     if len(stack) > 1:
         raise InputError(f"{stack[-1].place}: the {stack[-1].name} block is never closed with {stack[-1].fence}")
     return stack[0].children
@@ -99,21 +101,30 @@ def _uncomment(line: Line, comment: Line | None) -> tuple[Line, Line | None]:
 
 def _open(place: str, fence: str, info: str) -> Directive:
     if myst := re.match(r"\{([\w:=-]+)\}(.*)|(\w[\w-]*)(.*)", info):
-        return Directive(place, fence, myst[1] or myst[3], (myst[2] or myst[4] or "").strip(" :[]"))
+        return Directive(place, fence, myst[1] or myst[3], myst[2].strip() if myst[1] else myst[4].strip(" :[]"))
     title = re.search(r"\b(?:name|title)=(?:\"([^\"]*)\"|'([^']*)')", info)
     anchor, classes = re.search(r"#([\w:.-]+)", info), re.findall(r"[{ ]\.?([\w-]+)", info)
     label = anchor[1] if anchor else ""
-    name = next((name for name in (*classes, label.partition("-")[0]) if kind_of(name)), label or " ".join(classes[:1]))
+    name = next(
+        (name for name in (*classes, label.partition("-")[0]) if kind_of(name)), (label or "".join(classes[:1]))
+    )
     return Directive(place, fence, name, (title[1] or title[2] or "") if title else "", label)
+
+
+def take_front_matter(nodes: list[Line | Directive]) -> dict[str, str]:
+    """Remove the YAML between `---` lines that may open a file or a directive; return its plain fields."""
+    rows = [node.text.rstrip() if isinstance(node, Line) else "" for node in nodes[:500]]
+    if rows[:1] != ["---"] or "---" not in rows[1:] or not re.match(r"[\w-]+:", rows[1]):
+        return {}
+    end = rows.index("---", 1)
+    del nodes[: end + 1]
+    return {key: value.strip("\"' ") for key, value in re.findall(r"(?m)^(\w+):(.*)", "\n".join(rows[:end]))}
 
 
 def _identify(directive: Directive) -> None:
     """Settle the kind, title and label of a directive that has been read to its end."""
     options, children = directive.options, directive.children
-    if len(children) > 1 and children[0][1:] == ("---",) if children and isinstance(children[0], Line) else False:
-        end = next((at for at, line in enumerate(children) if at and isinstance(line, Line) and line.text == "---"), -1)
-        options.update(re.findall(r"(?m)^(\w+): *(.*)", flatten(children[: end + 1])))
-        del children[: end + 1]
+    options.update(take_front_matter(children))
     directive.label = options.get("label") or options.get("name") or directive.label
     if directive.is_opaque:
         return

@@ -11,6 +11,7 @@ from natsort import natsorted, ns
 
 from builders.errors import InputError
 from builders.text import read_text, reading
+from builders.textbook.inline import MARKS
 
 LATEX_SUFFIXES = (".tex", ".ltx", ".latex")
 SUFFIXES = (".md", ".markdown", ".myst", ".qmd", ".rmd", ".txt", *LATEX_SUFFIXES)
@@ -47,7 +48,7 @@ class Folder:
         text = read_text(path)
         if "\0" in text:
             raise InputError(f"{self.name(path)}: not UTF-8 text (it holds NUL bytes). Save it as UTF-8 and run again.")
-        return re.sub("[\ue000-\ue005]", "", text)  # the readers use these private characters as marks
+        return MARKS.sub("", text)
 
     def documents(self) -> list[Path]:
         if not self.source.is_dir():

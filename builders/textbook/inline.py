@@ -8,10 +8,13 @@ from builders.textbook.macros import Macros
 
 # A reference waits between these two characters until the whole book has been read.
 REFERENCE = re.compile("\ue000([^\ue000\ue001]*)\ue001")
+MARKS = re.compile("[\ue000-\ue005]")  # private characters that the readers use as marks
 DISPLAYS = r"(?:equation|align|alignat|flalign|gather|multline|eqnarray|displaymath)\*?"
 # No body may hold its own opener, so an opener that is never closed is not scanned twice.
+# A display stops short of a heading or a bold label, so that one stray $$ does not hide the rest of a book.
 _MATHS = (
-    r"\$\$(?P<display>(?:[^$\\]|\\.|\$(?!\$))*+)\$\$(?:[ \t]*(?:\((?P<myst>[\w:.-]+)\)$|\{#(?P<quarto>[\w:.-]+)\}))?"
+    r"\$\$(?P<display>(?:[^$\\\n]|\\.|\$(?!\$)|\n(?!#+ |\*\*\w))*+)\$\$"
+    r"(?:[ \t]*(?:\((?P<myst>[\w:.-]+)\)$|\{#(?P<quarto>[\w:.-]+)\}))?"
     r"|\$(?P<inline>(?:[^$\\\n]|\\(?:text[a-z]{0,2}|mbox)\{[^{}]*+\}|\\.|\n(?![ \t]*+\n))++)\$"
     r"|\\\[(?P<bracket>(?:[^\\]|\\[^\[\]])*+)\\\]|\\\((?P<paren>(?:[^\\]|\\[^()])*+)\\\)"
     rf"|(?P<bare>\\begin\{{{DISPLAYS}\}}(?:(?!\\(?:begin|end)\{{{DISPLAYS}\}}).)*+\\end\{{{DISPLAYS}\}})"
@@ -23,7 +26,7 @@ _MARKUP = re.compile(
     rf"\{{(?P<role>[\w:-]{{1,30}})\}}`(?P<content>[^`]++)`|(?P<code>{_CODE})|{_MATHS}"
     r"|^(?P<definition>\\(?:(?:re)?newcommand|def|DeclareMathOperator)\b[^\n]*)"
     r"|\\(?:eq|auto|[cC])?ref\{(?P<ref>[^{}]*+)\}|\[?@(?P<at>(?i:def|thm|lem|cor|prp|exm|exr|eq|sec|fig|tbl)-[\w-]+)\]?"
-    r"|\\label\{(?P<label>[^{}]*+)\}|(?P<escape>\\(?!index\{).)|\\index\{[^{}]*+\}|\[\^[\w-]{1,40}\]"
+    r"|\\label\{(?P<label>[^{}]*+)\}|(?P<escape>\\(?!index\{).)|\\index\{(?:[^{}]|\{[^{}]*+\})*+\}|\[\^[\w-]{1,40}\]"
     r"|(?P<image>!)?\[(?P<words>[^\[\]]*+)\]\((?P<address>[^()\s]*+)(?: \"[^\"\n]{0,200}\")?\)(?:\{[^{}\n]*+\})?"
     r"|<(?P<box>figure|script|style|svg|iframe)\b(?:(?!</?(?P=box)\b).)*+</(?P=box)>"
     rf"|<(?P<tag>/?(?i:{_TAGS}|table|thead|tbody|tr|td|th))(?P<attributes>\s++[\w-]++\s*+=[^<>]*+|\s*+/?)>"
@@ -31,7 +34,7 @@ _MARKUP = re.compile(
     re.S | re.M,
 )
 _LABEL = re.compile(r"\\label\{([^{}]*+)\}")
-_UNSEEN = re.compile(r"(\\[\\%])|(?<!\d)%[^\n]*\n?|\\(?:label|index)\{[^{}]*+\}|\\(?:ensuremath|xspace)\b")
+_UNSEEN = re.compile(r"(\\[\\%])|(?<!\d)%[^\n]*\n?|\\(?:label|index|eqref|ref)\{[^{}]*+\}|\\(?:ensuremath|xspace)\b")
 _ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _ITEM, _HELD = "\ue002", "\ue003"
 
@@ -74,6 +77,8 @@ class Cleaner:
                 return _role(match["role"], match["content"])
             if label := match["ref"] or match["at"]:
                 return reference(label if match["ref"] else label[0].lower() + label[1:])
+            if match["label"] and not lists:
+                self._label_item(match)
             if match["tag"] or match["label"]:
                 return self._list_or_tag(match, lists)
             if match["words"] is not None and not match["image"]:
@@ -96,6 +101,11 @@ class Cleaner:
         quoted = f"${' '.join(formula.split()).rstrip('.,;')}$" if short else f"$${formula}$$"
         self.targets.update(dict.fromkeys(labels, quoted))
         return fence + formula + fence
+
+    def _label_item(self, label: re.Match[str]) -> None:
+        before = label.string[max(0, label.start() - 500) : label.start()]
+        if marks := re.findall(r"(?m)^ *\(?(\w{1,4})[.)] ", before):
+            self.targets[label["label"]] = f"({marks[-1]})"
 
     def _list_or_tag(self, match: re.Match[str], lists: list[tuple[str, int]]) -> str:
         tag = (match["tag"] or "").lower()

@@ -81,6 +81,6 @@ def run_in_label(line: str) -> Label | None:
     name = _NAME.match(rest)
     if name and not label.name and not _ITEM_MARK.fullmatch(name[1]):
         label, rest = label._replace(name=name[1].strip("*_ ")), rest[name.end() :]
-    if not stopped and _MENTION.match(rest):
+    if not stopped and _MENTION.match(rest) and label.kind not in (PROOF, SOLUTION):
         return None
     return label._replace(rest=re.sub(r"^\s*(?:\*\*[.:]\*\*|[.:：。．—–])?\s*", "", rest))

@@ -3,28 +3,32 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import pairwise
 from textwrap import dedent
 
 from markdown_it import MarkdownIt
-from mdit_py_plugins.front_matter import front_matter_plugin
 
-from builders.textbook.directives import Directive, Line, flatten, nest
+from builders.textbook.directives import Directive, Line, flatten, nest, take_front_matter
 from builders.textbook.inline import VERBATIM
 from builders.textbook.kinds import CONCEPTS, EXERCISES, PROOF, SOLUTION, heading_label, run_in_label
 from builders.textbook.types import EXAMPLE, EXERCISE
 
-HEADING, PROSE = "heading", "prose"
-_PARSER = MarkdownIt().use(front_matter_plugin).disable(["inline", "html_block", "code", "reference"])
+HEADING, PROSE, _END = "heading", "prose", "end"
+STATEMENTS = (*CONCEPTS, EXAMPLE, EXERCISE)
+_BELOW_HEADINGS = 7
+_PARSER = MarkdownIt().disable(["inline", "html_block", "code", "reference"])
 _TARGET = re.compile(r"\(([^()\s]+)\)=\s*")
 _EXERCISES = re.compile(
-    r"(?i)(?:[\w.§]+ ){0,3}(?:exercises|problem set)\b.*|[\d. ]*problems|.{0,8}(?:习题|習題|练习题?).{0,8}"
+    r"(?i)(?!solution|answer|hint)(?:[\w.§]+ ){0,3}(?:exercises|problem set)\b.*"
+    r"|[\d. ]*(?:(?:practice|review|homework) )?problems[\d. ]*|.{0,8}(?:习题|習題|练习题?)[\d.\-一二三四五六七八九十 ]*"
 )
-_NUMBERED = re.compile(r"(?:\*\*)?(?:\d{1,3}(?:\.\d{1,3})+\.?|\d{1,3}[.)、．])(?:\*\*)?\s*")
+_NUMBERED = re.compile(r"(?:\*\*)?(?:\d{1,3}(?:\.\d{1,3}){1,3}\.?|\d{1,3}[.)、．])(?:\*\*)?\s*")
 _CONTINUES = re.compile(
     r"\s*(?:[a-z]|\$\$|\\\[|\\begin|[-*+|] |[(（]?\w{1,4}[.)）]|则|其中|那么|此外|这里"
     r"|(?:Then|Here|Moreover|Furthermore|Equivalently|Conversely|Otherwise|In (?:particular|addition|th\w+ case))\b)"
 )
+_DEFINES = re.compile(r"\*\*|(?:is|are) (?:called|said|denoted)|[Ww]e (?:say|call|write|denote)|称|记[作为]")
+_SETS_UP = re.compile(r"[*_]?(?:Let|Suppose|Assume|设)(?:(?![Tt]hen|则|[.。]\s*+\S).)*+", re.S)
 
 
 @dataclass
@@ -40,7 +44,14 @@ class Block:
 
 
 def read_blocks(lines: list[Line]) -> list[Block]:
-    return list(_gather(list(_pieces(nest(lines)))))
+    """The blocks of one file, after a heading that closes the sections of the file before."""
+    nodes = nest(lines)
+    title = take_front_matter(nodes).get("title", "")
+    blocks = [Block(HEADING, "", title), *_gather(list(_pieces(nodes)))]
+    for block, following in pairwise(blocks):
+        if block.kind == HEADING and (label := re.match(r"\s*\\label\{([^{}]*)\}", following.text)):
+            block.label = label[1]
+    return blocks
 
 
 def ends_sentence(text: str) -> bool:
@@ -48,29 +59,37 @@ def ends_sentence(text: str) -> bool:
 
 
 def _pieces(nodes: list[Line | Directive]) -> Iterator[Block]:
+    lines: list[Line] = []
     label = ""
-    for is_text, run in groupby(nodes, lambda node: isinstance(node, Line)):
-        group = list(run)
-        for piece in _paragraphs(group) if is_text else (piece for node in group for piece in _directive(node)):  # type: ignore[arg-type]
-            if piece.kind == PROSE and (target := _TARGET.fullmatch(piece.text)):
-                label = target[1]
-            else:
-                yield replace(piece, label=piece.label or label)
-                label = ""
+    for node in [*nodes, None]:
+        if isinstance(node, Line) and not _TARGET.fullmatch(node.text):
+            lines.append(node)
+            continue
+        for piece in [*_paragraphs(lines), *(_directive(node) if isinstance(node, Directive) else [])]:
+            yield replace(piece, label=piece.label or label)
+            label = ""
+        lines, label = [], node.text.strip()[1:-2] if isinstance(node, Line) else label
 
 
 def _directive(directive: Directive) -> Iterator[Block]:
-    kind = directive.kind
-    if kind == EXERCISES:
-        yield Block(EXERCISES, directive.place, "")
-    if kind == EXERCISES or not (kind or directive.is_opaque):
-        yield from _pieces(directive.children)
-        if kind:
-            yield Block("end", directive.place, "")
-    elif kind:
-        yield Block(kind, directive.place, flatten(directive.children), directive.title, directive.label)
-    elif text := flatten([directive]).strip():
-        yield Block(PROSE, directive.place, text)
+    if directive.is_opaque:
+        if text := flatten([directive]).strip():
+            yield Block(PROSE, directive.place, text)
+    elif directive.kind in (None, EXERCISES):
+        heading = [Block(EXERCISES, directive.place, "")] if directive.kind else []
+        yield from _enclosed([*heading, *_pieces(directive.children)])
+    else:
+        yield Block(
+            directive.kind or "", directive.place, flatten(directive.children), directive.title, directive.label
+        )
+        for child in directive.children:  # such as a lemma inside a proof
+            if isinstance(child, Directive):
+                yield from (block for block in _directive(child) if block.kind in STATEMENTS)
+
+
+def _enclosed(pieces: list[Block]) -> Iterator[Block]:
+    """The blocks of a box or a quotation, whose end is also that of the statement in it."""
+    return (replace(block, open=False) for block in _gather(pieces, enclosed=True))
 
 
 def _paragraphs(lines: list[Line]) -> Iterator[Block]:
@@ -78,8 +97,7 @@ def _paragraphs(lines: list[Line]) -> Iterator[Block]:
     # Maths is blanked out for the parser, which would take a lone "=" in it for a heading's underline.
     shadow = VERBATIM.sub(_blank_maths, "\n".join(line.text for line in lines))
     rows = shadow.split("\n")
-    tokens = _PARSER.parse(shadow)
-    for index, token in enumerate(tokens):
+    for token in _PARSER.parse(shadow):
         is_item = token.type == "list_item_open" and token.level == 1
         if not token.map or not (is_item or (token.level == 0 and not token.type.endswith("list_open"))):
             continue
@@ -87,101 +105,103 @@ def _paragraphs(lines: list[Line]) -> Iterator[Block]:
         if token.type == "heading_open":
             yield _heading(lines[start], int(token.tag[1]))
         elif token.type == "blockquote_open":
-            quoted = [
-                Line(line.place, re.sub(r"^ *(?:> ?)+(?:\[!\w+\][-+]? ?)?", "", line.text)) for line in lines[start:end]
-            ]
-            if callout := re.match(r" *> ?\[!(\w+)\][-+]? ?(.*)", lines[start].text):
-                if not heading_label(callout[2]) and heading_label(callout[1]):
-                    quoted[0] = Line(quoted[0].place, f"**{callout[1]}: {callout[2].strip()}**")
-            inner = _gather(list(_paragraphs(quoted)), bounded=True) if index >= 0 else []
-            yield from (replace(block, open=False) for block in inner)
+            yield from _enclosed(list(_paragraphs([_unquote(line) for line in lines[start:end]])))
         elif token.type == "hr":
-            yield Block("end", lines[start].place, "")
+            yield Block(_END, lines[start].place, "")
         elif token.type == "fence":
             yield Block(PROSE, lines[start].place, "\n".join(line.text for line in lines[start:end]))
-        elif token.type != "front_matter":
-            # A label needs no blank line before it where a sentence has just ended.
-            cuts = [
-                row for row in range(start + 1, end) if run_in_label(rows[row]) and ends_sentence(lines[row - 1].text)
-            ]
-            for first, last in zip([start, *cuts], [*cuts, end], strict=True):
-                yield _paragraph(lines[first:last])
+        else:
+            # A label needs no blank line before it where a sentence or a formula has just ended.
+            ended = (at for at in range(start + 1, end) if ends_sentence(lines[at - 1].text) or rows[at - 1] == "$")
+            cuts = [at for at in ended if run_in_label(rows[at])]
+            yield from (_paragraph(lines[first:last]) for first, last in pairwise([start, *cuts, end]))
 
 
 def _blank_maths(match: re.Match[str]) -> str:
     return match[0] if match["code"] else "$" + "\n$" * match[0].count("\n")
 
 
+def _unquote(line: Line) -> Line:
+    text = re.sub(r"^(?:\s*+> ?)+", "", line.text)
+    if callout := re.match(r"\[!(\w+)\][-+]? ?(.*)", text):  # GitHub's and Obsidian's
+        titles = (callout[2].strip(), f"{callout[1]}: {callout[2].strip()}".strip())
+        text = next((f"**{title}**\n" for title in titles if heading_label(title) and "NOTE" not in title), callout[2])
+    return Line(line.place, text.rstrip("\n"))
+
+
 def _heading(line: Line, level: int) -> Block:
-    title = line.text.strip("#> \t")
-    attributes = re.search(r"\{(?:#([^\s{}]+)|[.-])[^{}]*+\}$", title)
+    title = line.text.strip("# \t")
+    attributes = re.search(r"\{(?:#([^\s{}]++)|[.-])[^{}]*+\}$", title)
     title, anchor = (title[: attributes.start()].strip(), attributes[1] or "") if attributes else (title, "")
     label = heading_label(title)
     # "Examples" and "Definitions" head sections, not single statements.
-    plural = label and not label.number and re.search(r"(?i)(?:examples|definitions|remarks)\b", title)
-    section_number = re.match(r"\d", title) and label and not label.name and label.kind == EXERCISE
-    if label and not plural and not section_number and label.kind != EXERCISES:
+    if label and label.kind != EXERCISES and (label.number or not re.search("(?i)examples|definitions", title)):
         return Block(label.kind, line.place, "", label.name, anchor, label.number, level, open=True)
     return Block(HEADING, line.place, title, label=anchor, level=level)
 
 
 def _paragraph(lines: list[Line]) -> Block:
     first, *others = (line.text for line in lines)
-    if label := run_in_label(re.sub(r"</?(?:b|strong)>", "**", first.strip())):
+    if label := run_in_label(re.sub(r"^[-*] (?=\*\*)", "", re.sub(r"</?(?:b|strong)>", "**", first.strip()))):
         text = "\n".join([label.rest, *others]).strip()
         return Block(label.kind, lines[0].place, text, label.name, number=label.number, open=True)
     return Block(PROSE, lines[0].place, "\n".join([first, *others]).rstrip())
 
 
-def _gather(pieces: list[Block], bounded: bool = False) -> Iterator[Block]:
+def _gather(pieces: list[Block], enclosed: bool = False) -> Iterator[Block]:
     """Give each label the prose that belongs to it, and make exercises of the items under "Exercises"."""
-    exercises_level = 0  # that of the heading of the list that is being read
+    pieces = [*pieces, Block(_END, "", "")]
+    list_level = 0  # that of the heading of the list of exercises, while one is being read
     index = 0
-    while index < len(pieces):
+    while index < len(pieces) - 1:
         block, index = pieces[index], index + 1
-        if block.kind == "end" or (block.kind == HEADING and block.level <= exercises_level):
-            exercises_level = 0 if block.kind == HEADING or exercises_level > 6 else exercises_level
-        titled = block.kind == HEADING and len(block.text) < 80 and _EXERCISES.fullmatch(block.text)
-        bare = block.kind == EXERCISE and block.open and not block.text and (block.level or not block.number)
-        listed = bare and index < len(pieces) and _NUMBERED.match(pieces[index].text)
-        if (
-            titled
-            or block.kind == EXERCISES
-            or (listed and not block.name and "习" in block.text + "习" * (not block.number))
-        ):
-            exercises_level = block.level or 7
+        if block.level and block.level <= list_level:
+            list_level = 0
+        if _heads_exercises(block, pieces[index]):
+            list_level = block.level or _BELOW_HEADINGS
             if block.kind != HEADING:
                 continue
-        elif exercises_level and block.kind == PROSE and (number := _NUMBERED.match(block.text)):
+        elif list_level and block.kind == PROSE and (number := _NUMBERED.match(block.text)):
             first, _, others = block.text[number.end() :].partition("\n")
-            block = Block(
-                EXERCISE, block.place, f"{first}\n{dedent(others)}", number=number[0].strip("*.)、． "), open=True
-            )
+            text = f"{first}\n{dedent(others)}"
+            block = Block(EXERCISE, block.place, text, number=number[0].strip("*.)、． "), open=True)
         if block.open:
             end = index
-            while end < len(pieces) and _may_continue(block, pieces[end], bool(exercises_level)):
+            while _may_continue(block, pieces[end], bool(list_level)):
                 end += 1
-            proved = end < len(pieces) and pieces[end].kind == PROOF and block.kind != "definition"
-            if block.kind in CONCEPTS and not (bounded or block.level or proved):
+            after = pieces[end]
+            marked_below = not after.level and (
+                after.kind == block.kind or (after.kind in STATEMENTS and not after.open)
+            )
+            if block.level and not block.number and marked_below:  # a section that is merely called "Definition"
+                yield replace(block, kind=HEADING, text=block.name or block.kind.capitalize(), open=False)
+                continue
+            proved = after.kind == PROOF and block.kind != "definition"
+            if block.kind not in (EXAMPLE, EXERCISE, SOLUTION) and not (enclosed or block.level or proved):
                 end = next((at for at in range(index, end) if not _continues(block, pieces[at - 1], pieces[at])), end)
-            elif block.kind == PROOF:
-                end = next(
-                    (at for at in range(index, end) if re.search("[∎□■]|square|qed", pieces[at - 1].text[-20:])), end
-                )
             parts = (f"**Solution.** {p.text}" if p.kind == SOLUTION else p.text for p in pieces[index:end])
             block, index = replace(block, text="\n\n".join([block.text, *parts]).strip()), end
-        if block.kind != "end":
+        if block.kind != _END:
             yield block
 
 
-def _may_continue(block: Block, piece: Block, in_exercises: bool) -> bool:
-    if piece.kind == SOLUTION:
+def _heads_exercises(block: Block, following: Block) -> bool:
+    if block.kind == HEADING:
+        return len(block.text) < 80 and _EXERCISES.fullmatch(block.text) is not None
+    # Chinese has no plural: "习题 2.1" above a numbered list heads that list.
+    bare = block.kind == EXERCISE and block.open and not block.text and not block.name
+    listed = bare and _NUMBERED.match(following.text) and re.search("[一-鿿]", following.text)
+    return block.kind == EXERCISES or bool(listed)
+
+
+def _may_continue(block: Block, piece: Block, in_list: bool) -> bool:
+    if piece.kind == SOLUTION and piece.open:
         return block.kind == EXAMPLE
-    return piece.kind == PROSE and not (in_exercises and _NUMBERED.match(piece.text))
+    return piece.kind == PROSE and not (in_list and _NUMBERED.match(piece.text))
 
 
 def _continues(statement: Block, before: Block, piece: Block) -> bool:
     """Whether a paragraph reads as more of a statement whose end the book does not mark."""
-    new_page = piece.place != before.place and not re.search(r":\d+$", piece.place)
-    defines = statement.kind == "definition" and "**" in piece.text
-    return new_page or defines or not ends_sentence(before.text) or _CONTINUES.match(piece.text) is not None
+    unfinished = not ends_sentence(before.text) or _SETS_UP.fullmatch(before.text)
+    defines = statement.kind == "definition" and _DEFINES.search(piece.text)
+    return bool(unfinished or defines or _CONTINUES.match(piece.text))

@@ -3,38 +3,30 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 from builders.text import digest
-from builders.textbook.inline import REFERENCE, VERBATIM, Cleaner
+from builders.textbook.inline import REFERENCE
 from builders.textbook.kinds import CONCEPTS, KINDS, kind_of
 from builders.textbook.markdown import HEADING, PROSE, Block
+from builders.textbook.titles import SECTION, name_of, opening, title_of
 from builders.textbook.types import EXAMPLE, EXERCISE, Passage
 
-SECTION = "section"
 SECTION_LENGTH, CONTEXT_LENGTH = 4000, 1500  # characters
-_NOUNS = "|".join([*KINDS, "section|subsection|chapter|figure|fig|table|algorithm|假设|图|§"])
+_PARTS = ("section", "subsection", "chapter", "figure", "table", "algorithm", "equation")
+_NOUNS = "|".join([*KINDS, *_PARTS, "fig|假设|图|§"])
 _MENTION = re.compile(rf"(?P<noun>(?:\b[Tt]he )?(?<![a-zA-Z])(?i:{_NOUNS})\.?\s?)?(\()?{REFERENCE.pattern}(?(2)\))")
-_TERM = re.compile(
-    r"(?<![*\w])(\*\*|__)([^*_]{2,80})\1|\*\*([^*]{2,80})\*\*|(?<![*\\])\*([^*\s][^*]{0,80})\*|\b_([^_]{2,80})_\b"
-)
-_CALLED = re.compile(
-    r"(?:is|are) (?:called|said to be) (?:an? |the )?([a-z -]{3,40}?)(?= if| when| of|[.,])|称[为作]([一-鿿]{2,10})"
-)
-_GENERIC = re.compile(r"(?i)introduction|overview|summary|definitions?|examples?|.*(?:exercises|problems|习题).*")
 _LEANS = re.compile(
-    r"(?i)\b(?:as|notations?|assumptions|hypothes[ei]s|conditions|setting|situation|defined|given|described) (?:above|before)"
+    r"(?i)\b(?:as|notations?|assumptions|hypothes[ei]s|conditions|setting|situation|definition|theorem|defined|given|described) (?:above|before)"
     r"|\b(?:the (?:above|previous|preceding|foregoing)|same (?:notation|assumptions|hypotheses)|this (?:setting|notation))\b"
     r"|^(?:in th(?:is|at)|under these|with these|then|these|this)\b|上述|如上|同上|承上"
 )
 
 
-def assemble(blocks: list[Block], cleaner: Cleaner) -> list[Passage]:
-    blocks = [replace(b, text=cleaner.clean(b.text, b.place), name=cleaner.clean(b.name, b.place)) for b in blocks]
-    blocks = [block for block in blocks if block.text]
+def assemble(blocks: list[Block], targets: dict[str, str]) -> list[Passage]:
+    blocks = [block for block in blocks if block.text or block.kind == HEADING]
     if not any(block.kind in CONCEPTS for block in blocks):
         blocks = list(_by_section(blocks))
-    words = cleaner.targets | {block.label: _mention(block) for block in blocks if block.label}
+    words = targets | {block.label: _mention(block) for block in blocks if block.label and block.kind != SECTION}
     statements = {block.label: block for block in blocks if block.label and block.kind in CONCEPTS}
     passages, concept_id = [], None
     headings: list[Block] = []
@@ -48,7 +40,7 @@ def assemble(blocks: list[Block], cleaner: Cleaner) -> list[Passage]:
             ids[key] += 1
             key = key if ids[key] == 1 else digest(key, str(ids[key]))
             text = _with_context(blocks, index, statements) if block.kind in CONCEPTS else block.text
-            title, text = _resolve(_title(block, headings), words), _resolve(text, words)
+            title, text = _resolve(title_of(block, headings), words), _resolve(text, words)
             passages.append(Passage(key, title, text, block.kind, block.place, None if is_concept else concept_id))
             concept_id = key if is_concept else concept_id
     return passages
@@ -72,55 +64,12 @@ def _by_section(blocks: list[Block]) -> Iterator[Block]:
             section, label = Block(SECTION, block.place, block.text, label=label), ""
 
 
-def _name(block: Block) -> str:
-    """A statement's own name, else the terms that it defines."""
-    if block.name or block.kind != "definition":
-        return " ".join(block.name.split())
-    formulas: list[str] = []
-
-    def hide(match: re.Match[str]) -> str:
-        formulas.append(match[0])
-        return f"\0{len(formulas) - 1}\0"
-
-    text = VERBATIM.sub(hide, block.text.replace("\0", "")).replace("**) **", " ").replace("(**", "**")
-    found = list(_TERM.finditer(text))
-    found = [match for match in found if match[0].startswith(("**", "__"))] or found or list(_CALLED.finditer(text))
-    terms = dict.fromkeys(" ".join(match[match.lastindex or 0].split()).strip(".,:;") for match in found)
-    name = ", ".join([term for term in terms if term.lower() not in ("not", "and", "or", "all", "any")][:3])
-    name = re.sub("\0(\\d+)\0", lambda match: formulas[int(match[1])], name)
-    return name[:1].upper() + name[1:]
-
-
-def _title(block: Block, headings: list[Block]) -> str:
-    titles = [re.sub(r"^(?:§ ?)?\d+(?:\.\d+)*\.? ", "", heading.text).strip("* ") for heading in headings]
-    telling = [title for title in titles if not _GENERIC.fullmatch(title[:200])] or titles
-    if block.kind == SECTION:
-        return ": ".join(dict.fromkeys([*telling[-2:], *titles[-1:]])) or _opening(block.text)
-    name = _name(block) or f"{block.kind.capitalize()} {block.number}".strip() + ": " + _opening(block.text)
-    return f"{name} ({telling[-1]})" if telling and telling[-1].lower() != name.lower() else name
-
-
-def _opening(text: str, length: int = 70) -> str:
-    """The first words of the claim, past "Let ... Then", cut outside maths."""
-    text = " ".join(REFERENCE.sub("", text[:2000]).replace("**", "").split()).replace("$$", "$")
-    if setup := re.match(r"(?:Let|Suppose|Assume|Consider)\b.*?\.\$? (?:Then,? )?(?=\S.{20})", text):
-        text = text[setup.end() :]
-    opening = ""
-    for word in re.findall(r"\$[^$]*\$|[^\W一-鿿]+|.", text):
-        if len(opening) + len(word) > (length * 3 // 2 if word[0] == "$" else length):
-            return opening.rstrip(" ,:") + "…"
-        if word in ".。" and len(opening) > 25:
-            break
-        opening += word
-    return opening.strip()
-
-
 def _mention(block: Block) -> str:
-    if block.kind in (HEADING, SECTION):
-        return f'the section "{REFERENCE.sub("", block.text if block.kind == HEADING else _opening(block.text))}"'
+    if block.kind == HEADING:
+        return f'the section "{REFERENCE.sub("", block.text)}"'
     if block.kind == PROSE:
         return "the text"
-    return f'the {block.kind} "{REFERENCE.sub("", _name(block)) or _opening(block.text, 50)}"'
+    return f'the {block.kind} "{REFERENCE.sub("", name_of(block)) or opening(block.text, 50)}"'
 
 
 def _resolve(text: str, words: dict[str, str]) -> str:
@@ -129,11 +78,10 @@ def _resolve(text: str, words: dict[str, str]) -> str:
         known = words.get(label)
         if known and not known.startswith("the "):  # a formula or an item's mark
             return noun + known
-        if not known and noun and not noun.isascii():
-            return noun.strip()
+        if re.match("[一-鿿]", noun):
+            return noun.strip() + "".join(re.findall('".*"', known or ""))
         if not known:
-            prefix = re.split(r"[:_-]", label)[0].lower()
-            prefix = noun.lower().removeprefix("the ").strip(". \n") or prefix
+            prefix = (noun.lower().removeprefix("the ").strip(". \n§") or re.split("[:_-]", label)[0]).lower()
             others = {
                 "fig": "figure",
                 "tab": "table",
