@@ -11,6 +11,11 @@ from builders.textbook.kinds import PROOF, heading_label, kind_of
 
 MAX_DEPTH = 50
 _FENCE = re.compile(r"\s*+(:{3,}+|`{3,}+|~{3,}+)(.*)")
+_FOREIGN = re.compile(
+    r"\\begin\{(?P<latex>[\w*]+)\}(?:\[(?P<title>[^\]]*)\])? ?(?:\\label\{(?P<label>[^{}]*)\})?"
+    r'|<div class="(?P<html>\w+)"[^<>]*>'
+)
+_FOREIGN_FENCE = ":" * 40
 _OPTION = re.compile(r"\s*+:([\w-]+):(?:\s(.*))?$")
 _UNREAD = re.compile(
     r"figure.*|fig-.*|image|applet|video|youtube|iframe|grasple|raw|index|toctree|tableofcontents|bibliography"
@@ -51,7 +56,7 @@ def nest(lines: list[Line]) -> list[Line | Directive]:
             line, comment = _uncomment(line, comment)
             if not line.text.strip():
                 continue
-        fence = _FENCE.match(line.text)
+        fence = _FENCE.match(line.text if code else _as_fence(line.text, top))
         marker, info = (fence[1], fence[2].strip()) if fence else ("", "")
         closes = [] if info or not fence else [at for at, each in enumerate(stack) if each.fence[:1] == marker[0]]
         if code:
@@ -66,7 +71,7 @@ def nest(lines: list[Line]) -> list[Line | Directive]:
         elif re.match(r"\{[\w=]", info) or (info and marker[0] == ":"):
             stack.append(_open(line.place, marker, info))
             top.children.append(stack[-1])
-            if len(stack) > MAX_DEPTH:
+            if len(stack) > MAX_DEPTH + 1:
                 raise InputError(f"{line.place}: directives are nested more than {MAX_DEPTH} deep")
             continue
         elif marker.startswith((":", "~~~~~")):  # a stray fence, or an underline
@@ -83,8 +88,17 @@ def nest(lines: list[Line]) -> list[Line | Directive]:
     if code:
         raise InputError(f"{code_place}: this code block is never closed with {code}")
     if len(stack) > 1:
-        raise InputError(f"{stack[-1].place}: the {stack[-1].name} block is never closed with {stack[-1].fence}")
+        raise InputError(f"{stack[-1].place}: the {stack[-1].name} block is never closed")
     return stack[0].children
+
+
+def _as_fence(text: str, top: Directive) -> str:
+    """Read a LaTeX environment or an HTML div that holds a statement as the fence that it stands for."""
+    if (opener := _FOREIGN.fullmatch(text.strip())) and kind_of(name := opener["latex"] or opener["html"]):
+        label = f"#{opener['label']}" if opener["label"] else ""
+        return f'{_FOREIGN_FENCE}{{.{name.strip("*")} {label} name="{opener["title"] or ""}"}}'
+    closers = ("</div>", f"\\end{{{top.name}}}", f"\\end{{{top.name}*}}")
+    return _FOREIGN_FENCE if top.fence == _FOREIGN_FENCE and text.strip() in closers else text
 
 
 def _uncomment(line: Line, comment: Line | None) -> tuple[Line, Line | None]:

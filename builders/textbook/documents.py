@@ -57,7 +57,12 @@ def read_pages(pages: list[tuple[str, str]]) -> Book:
         last = lines[-1].text if lines else "#"
         if last.startswith(">") and not ends_sentence(last):
             rows[0] = rows[0].lstrip("> ") or rows[0]
-        if _OPENS_BLOCK.match(rows[0]) or run_in_label(rows[0]) or last.startswith(("#", "```", ":::")):
+        in_formula = last.replace("$$", "").replace("\\$", "").count("$") % 2 == 1
+        if (
+            (_OPENS_BLOCK.match(rows[0]) and not in_formula)
+            or run_in_label(rows[0])
+            or last.startswith(("#", "```", ":::"))
+        ):
             lines.append(Line(label, ""))
         elif not ends_sentence(last) and not last.endswith(("$$", "|")):
             lines[-1] = Line(lines[-1].place, _join(last, rows.pop(0)))

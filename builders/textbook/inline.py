@@ -110,8 +110,8 @@ class Cleaner:
     def _list_or_tag(self, match: re.Match[str], lists: list[tuple[str, int]]) -> str:
         tag = (match["tag"] or "").lower()
         if tag in ("ol", "ul"):
-            style = re.search(r"type ?= ?.?([1aAiI])", match["attributes"])
-            lists.append((style[1] if style else "1" if tag == "ol" else "", 0))
+            given = re.search(r"type ?= ?.?([1aAiI])", match["attributes"])
+            lists.append((given[1] if given else "1" if tag == "ol" else "", 0))
         elif tag in ("/ol", "/ul") and lists:
             lists.pop()
         elif tag == "li" and lists:

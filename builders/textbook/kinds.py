@@ -31,6 +31,7 @@ _LABEL = re.compile(
 )
 _EMPHASIS = re.compile(r"(\*{1,3}|_{1,3})(?P<inside>[^\s*_].{0,200}?)\1")
 _NAME = re.compile(r" ?[*_]{0,2}[(（\[【]((?:[^()（）\[\]【】]|\([^()]{0,60}\)){2,150})[)）\]】][*_]{0,2}")
+_NAME_FIRST = re.compile(r"((?!Proof|Using|Applying)[A-Z](?:(?! of the )[\w'’ –-]){2,60} (Theorem|Lemma))[.:]")
 _ITEM_MARK = re.compile(r"[ivx]+|\d+")
 # "Theorem 2 shows" mentions a statement without making one.
 _MENTION = re.compile(r" ?(?:[a-z]{2}|[,，、]|的|表明|说明|告诉|给出|中|和|与|可知|可以)")
@@ -69,6 +70,8 @@ def run_in_label(line: str) -> Label | None:
     if emphasis := _EMPHASIS.match(line):
         label, rest = heading_label(emphasis["inside"]), line[emphasis.end() :]
         stopped = emphasis["inside"][-1] in _STOPS
+        if not label and (named := _NAME_FIRST.fullmatch(emphasis["inside"] + rest[: not stopped])):
+            label = Label(named[2].lower(), "", named[1], "")
     elif (match := _LABEL.match(line)) and not line[0].islower():
         label, rest = heading_label(match[0]), line[match.end() :]
         stopped = False

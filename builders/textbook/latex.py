@@ -53,7 +53,8 @@ _CONTEXT.add_context_category(
 def to_markdown(text: str, source: TexInput) -> list[Line]:
     try:
         markdown = _render(latexwalker.LatexWalker(text, _CONTEXT).get_latex_nodes()[0])
-    except (RecursionError, latexwalker.LatexWalkerError) as error:
+    # The parser meets a command that lacks its argument with any of these.
+    except (latexwalker.LatexWalkerError, RecursionError, LookupError, AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{source.place(getattr(error, 'pos', 0) or 0)}: cannot be read as LaTeX: {error}") from None
     lines, place = [], source.place(0)
     for row in markdown.split("\n"):
@@ -173,9 +174,11 @@ def _list(node: latexwalker.LatexEnvironmentNode) -> str:
     counter = re.search(r"\\([aA]lph|[rR]oman)|(?<![\w\\{])([aAiI])(?![\w}])", options)
     style = counter[2] or {"alph": "a", "Alph": "A", "roman": "i", "Roman": "I"}[counter[1]] if counter else "1"
     style = "" if re.search("item|desc", node.environmentname) else style
+    prefix = re.search(r"\b([A-Z]{1,2})\}?(\.?)(?:1|\\arabic)", options)  # as in (G1), which the text may cite
     rows = [_render(before).strip()] if node.environmentname == STATEMENT else []
     for number, (item, content) in enumerate(items, 1):
         mark, text = item_mark(style, number), _render(content).strip()
+        mark = f"({prefix[1]}{prefix[2]}{number})" if prefix else mark
         if term := _plain(_arguments(item)):
             mark = term if style or re.fullmatch(r"\(?\w{1,4}[.)]", term) else f"- {term}:"
         text = re.sub(r"^((?:\s*+\\label\{[^{}]*\})+)\s*", r"\1", text)

@@ -42,7 +42,8 @@ class Tokens:
         return False
 
     def until(self, closer: str) -> list[str]:
-        taken, depth = [], 0
+        taken: list[str] = []
+        depth = 0
         while self.stack:
             token = self.stack.pop()
             if token == closer and depth <= 0:

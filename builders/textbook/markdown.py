@@ -20,7 +20,8 @@ _PARSER = MarkdownIt().disable(["inline", "html_block", "code", "reference"])
 _TARGET = re.compile(r"\(([^()\s]+)\)=\s*")
 _EXERCISES = re.compile(
     r"(?i)(?!solution|answer|hint)(?:[\w.§]+ ){0,3}(?:exercises|problem set)\b.*"
-    r"|[\d. ]*(?:(?:practice|review|homework) )?problems[\d. ]*|.{0,8}(?:习题|習題|练习题?)[\d.\-一二三四五六七八九十 ]*"
+    r"|[\d. ]*(?:(?:practice|review|homework) )?problems[\d. ]*"
+    r"|.{0,8}(?:习题|習題|练习题?)[\d.\-一二三四五六七八九十 ]*"
 )
 _NUMBERED = re.compile(r"(?:\*\*)?(?:\d{1,3}(?:\.\d{1,3}){1,3}\.?|\d{1,3}[.)、．])(?:\*\*)?\s*")
 _CONTINUES = re.compile(
@@ -170,11 +171,9 @@ def _gather(pieces: list[Block], enclosed: bool = False) -> Iterator[Block]:
             while _may_continue(block, pieces[end], bool(list_level)):
                 end += 1
             after = pieces[end]
-            marked_below = not after.level and (
-                after.kind == block.kind or (after.kind in STATEMENTS and not after.open)
-            )
-            if block.level and not block.number and marked_below:  # a section that is merely called "Definition"
-                yield replace(block, kind=HEADING, text=block.name or block.kind.capitalize(), open=False)
+            marked_below = not after.level and (after.kind == block.kind or (after.kind in CONCEPTS and not after.open))
+            if block.level and not (block.number or block.name) and marked_below:  # a section called "Definition"
+                yield replace(block, kind=HEADING, text=block.kind.capitalize(), open=False)
                 continue
             proved = after.kind == PROOF and block.kind != "definition"
             if block.kind not in (EXAMPLE, EXERCISE, SOLUTION) and not (enclosed or block.level or proved):

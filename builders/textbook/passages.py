@@ -16,9 +16,10 @@ _PARTS = ("section", "subsection", "chapter", "figure", "table", "algorithm", "e
 _NOUNS = "|".join([*KINDS, *_PARTS, "fig|假设|图|§"])
 _MENTION = re.compile(rf"(?P<noun>(?:\b[Tt]he )?(?<![a-zA-Z])(?i:{_NOUNS})\.?\s?)?(\()?{REFERENCE.pattern}(?(2)\))")
 _LEANS = re.compile(
-    r"(?i)\b(?:as|notations?|assumptions|hypothes[ei]s|conditions|setting|situation|definition|theorem|defined|given|described) (?:above|before)"
-    r"|\b(?:the (?:above|previous|preceding|foregoing)|same (?:notation|assumptions|hypotheses)|this (?:setting|notation))\b"
-    r"|^(?:in th(?:is|at)|under these|with these|then|these|this)\b|上述|如上|同上|承上"
+    r"(?i)\b(?:as|notations?|assumptions|hypothes[ei]s|conditions|setting|situation|definition|theorem|defined|given"
+    r"|described) (?:above|before)|\bthe (?:above|previous|preceding|foregoing)\b|\bthis (?:setting|notation)"
+    r"|\bsame (?:notation|assumptions|hypotheses)|^(?:in th(?:is|at)|under these|with these|then|these|this)\b"
+    r"|上述|如上|同上|承上"
 )
 
 
@@ -82,16 +83,8 @@ def _resolve(text: str, words: dict[str, str]) -> str:
             return noun.strip() + "".join(re.findall('".*"', known or ""))
         if not known:
             prefix = (noun.lower().removeprefix("the ").strip(". \n§") or re.split("[:_-]", label)[0]).lower()
-            others = {
-                "fig": "figure",
-                "tab": "table",
-                "tbl": "table",
-                "sec": "section",
-                "sub": "section",
-                "eq": "equation",
-            }
-            guess = kind_of(prefix) or next((word for start, word in others.items() if prefix.startswith(start)), None)
-            known = f"the {guess or (prefix if noun else 'statement')} in the book"
+            guess = kind_of(prefix) or next((word for word in _PARTS if prefix[:3] in (word[:3], word[:2])), None)
+            known = f"the {guess or 'statement'} in the book"
         before = text[max(0, match.start() - 3) : match.start()]
         return known[0].upper() + known[1:] if not before or re.search(r"[.!?]\s+$|\n\n$", before) else known
 

@@ -14,10 +14,12 @@ from builders.textbook.macros import MAX_GROWTH, Macro, Macros, Tokens, glued, s
 _CODE = "verbatim|lstlisting|minted"
 _UNPARSED = re.compile(
     rf"\\begin\{{(?P<name>{_CODE}|comment)\}}(?P<code>.*?)(?:\\end\{{(?P=name)\}}|(?P<unclosed>\Z))"
-    r"|\\verb\*?(?P<bar>[^a-zA-Z\s])(?P<verb>[^\n]{0,200}?)(?P=bar)|\\(?:url|href)\{[^{}\n]*+\}|\\.|(?P<comment>%[^\n]*)",
+    r"|\\(?:verb\*?|lstinline)(?P<bar>[^a-zA-Z\s\[{])(?P<verb>[^\n]{0,200}?)(?P=bar)"
+    r"|\\(?:url|href)\{[^{}\n]*+\}|\\.|(?P<comment>%[^\n]*)",
     re.S,
 )
 _PICTURES = re.compile(r"(?:wrap|margin|sub)?figure\*?|tikzpicture|p?s?picture|asy")
+_DELIMITERS = {"$": "$", "{": "{", "}": "{", "\\[": "\\[", "\\]": "\\[", "\\(": "\\(", "\\)": "\\("}
 _INPUTS = ("\\input", "\\include", "\\subfile", "\\import", "\\subimport")
 _INPUT = re.compile(r"\\(?:input|include|subfile)\{([^{}]*)\}")
 _PART = re.compile(r"\\documentclass\s*+(?:\[[^\[\]]*+\])?\s*+\{(?:subfiles|standalone)")
@@ -67,6 +69,7 @@ class TexInput:
         self.chain: tuple[Path, ...] = ()
         self.preamble = root.suffix == ".sty"
         self.open: list[tuple[str, str]] = []  # groups and environments, each with its place
+        self.dollar = ""  # the place of a $ that still awaits its partner
         self.offsets, self.places = [0], [tokens.place]
         self._load(root)
         output, length = [""], 0
@@ -76,10 +79,10 @@ class TexInput:
                 tokens.place, self.chain = token.place, token.chain
                 self.offsets.append(length + len(token))
                 self.places.append(token.place)
+            elif token in _DELIMITERS and not self.preamble:
+                self._delimit(token)
             elif token.startswith("\\"):
                 token = self._command(token)
-            elif token in ("{", "}") and not self.preamble:
-                self._begin("{") if token == "{" else self._end("{")
             if token and not self.preamble:
                 output.append(" " * glued(output[-1], token) + token if token[0] != "\\" else token)
                 length += len(output[-1])
@@ -215,6 +218,8 @@ class TexInput:
         if self.preamble or name == "document" or self.macros.use(f"{command}{{{name}}}", tokens):
             return ""
         kind = self.kinds.get(name) or kind_of(name)
+        if kind and self.dollar:
+            raise InputError(f"{self.dollar}: $ is never closed")
         if command == "\\end":
             self._end(written)
             return f"\\end{{{STATEMENT if kind else name}}}"
@@ -234,6 +239,14 @@ class TexInput:
             title = tokenize(keyed[1])
         tokens.push(["{", *title, "}"])
         return f"\\begin{{{STATEMENT}}}{{{kind}}}{{{label}}}"
+
+    def _delimit(self, token: str) -> None:
+        if token == "$":
+            self.dollar = "" if self.dollar else self.tokens.place
+        elif token == _DELIMITERS[token]:
+            self._begin(token)
+        else:
+            self._end(_DELIMITERS[token])
 
     def _begin(self, opener: str) -> None:
         self.open.append((opener, self.tokens.place))

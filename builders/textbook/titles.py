@@ -12,7 +12,7 @@ _CALLED = re.compile(
     r"(?:is|are)\s(?:called|said to be)\s(?:an? |the )?([a-z -]{3,40}?)(?= if| when| of|[.,])|称[为作]([一-鿿]{2,10})"
 )
 _GENERIC = re.compile(
-    r"(?i)(?:(?:introduction|overview|summary|definitions?|examples?|and|basic|first|some|properties),? ?)*"
+    r"(?i)(?:(?:introduction|overview|summary|definitions?|examples?|and|basics?|first|some|properties),? ?)*"
     r"|.*(?:exercises|习题).*|problems"
 )
 _SETUP = re.compile(r"(?:Let|Suppose|Assume|Consider)\b.*?\.\$? (?:Then,? )?")
@@ -48,7 +48,7 @@ def name_of(block: Block) -> str:
 
 def opening(text: str, length: int = 90) -> str:
     """The first words of the claim, past "Let ... Then", cut outside maths."""
-    text = " ".join(REFERENCE.sub("", text[:2000]).replace("**", "").split()).replace("$$", "$")
+    text = " ".join(REFERENCE.sub("…", text[:2000]).replace("**", "").split()).replace("$$", "$")
     setup = _SETUP.match(text)
     if setup and setup[0].count("$") % 2 == 0 and not _LEAD_IN.match(text, setup.end()):
         text = text[setup.end() :]

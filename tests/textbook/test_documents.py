@@ -1,0 +1,96 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from builders.errors import InputError
+from builders.textbook.documents import read_documents, read_pages
+
+LEMMA = "**Lemma 1.** It holds."
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder
+
+
+def sources(source):
+    return [passage.source for passage in read_documents(source).passages]
+
+
+def test_files_come_in_natural_order_without_hidden_and_built_ones(tmp_path):
+    names = ["ch10/a.md", "ch9/b.MD", "ch9/intro.md", "ch9/a.txt", ".git/a.md", "_build/a.md", "README.md"]
+    write(tmp_path, dict.fromkeys(names, LEMMA))
+    assert sources(tmp_path) == ["ch9/intro.md:1", "ch9/a.txt:1", "ch9/b.MD:1", "ch10/a.md:1"]
+    assert len({passage.id for passage in read_documents(tmp_path).passages}) == 4
+
+
+def test_a_jupyter_book_gives_order_and_macros_to_its_parts_too(tmp_path):
+    toc = "root: z\nchapters:\n- file: ch/b\n  sections:\n  - file: ch/a.md\n"
+    config = "sphinx: {config: {mathjax3_config: {tex: {macros: {v: ['\\mathbf{#1}', 1]}}}}}"
+    files = dict.fromkeys(["z.md", "ch/a.md", "ch/b.md", "draft.md"], r"**Lemma 1.** $\v{x}$")
+    write(tmp_path, files | {"_toc.yml": toc, "_config.yml": config})
+    assert sources(tmp_path) == ["z.md:1", "ch/b.md:1", "ch/a.md:1"]
+    assert read_documents(tmp_path).notes == ["Not in the table of contents, so not read: draft.md"]
+    assert sources(tmp_path / "ch") == ["b.md:1", "a.md:1"]
+    assert read_documents(tmp_path / "ch/a.md").passages[0].text == r"$\mathbf{x}$"
+
+
+def test_a_latex_book_is_read_from_its_main_file(tmp_path):
+    files = {
+        "main.tex": "\\input{setup}\n\\begin{document}\n\\include{ch/z}\n"
+        "%\\include{ch/old}\n\\input ch/a\n\\end{document}",
+        "setup.tex": "\\documentclass{book}\\usepackage{amsthm,own}",
+        "own.sty": "\\newtheorem{res}{Lemma}\n\\newcommand{\\E}{\\mathcal E}",
+        "ch/z.tex": "% first\n\n\\begin{res}$\\E$\\end{res}\\input{ch/a}\n\\begin{res}Last\\end{res}",
+        "ch/a.tex": "\\begin{res}Middle\\end{res}",
+        "ch/old.tex": "\\begin{res}Old\\end{res}",
+    }
+    book = read_documents(write(tmp_path, files))
+    assert [(passage.source, passage.text) for passage in book.passages] == [
+        ("ch/z.tex:3", r"$\mathcal E$"),
+        ("ch/a.tex:1", "Middle"),
+        ("ch/z.tex:4", "Last"),
+    ]
+    assert book.notes == ["Not input by the main file, so not read: ch/old.tex"]
+
+
+def test_a_link_out_of_the_folder_is_refused(tmp_path):
+    write(tmp_path, {"outside.md": LEMMA, "book/a.md": LEMMA})
+    (tmp_path / "book/b.md").symlink_to(tmp_path / "outside.md")
+    with pytest.raises(InputError, match=r"b\.md: this link leads outside"):
+        read_documents(tmp_path / "book")
+
+
+def test_nothing_to_read_is_an_error(tmp_path):
+    with pytest.raises(InputError, match="holds no file"):
+        read_documents(tmp_path)
+    with pytest.raises(InputError, match="No such file"):
+        read_documents(tmp_path / "gone.md")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "text"),
+    [
+        ("Trees are con-\n\n17", "nected.", "Trees are connected."),
+        ("树是连", "通的。", "树是连通的。"),
+        ("Trees are sparse.", "They have leaves.", "Trees are sparse.\nThey have leaves."),
+        ("We have", "```markdown\n$$e<n.$$\n```", "We have\n\n$$e<n.$$"),
+    ],
+)
+def test_a_folder_of_pages_is_one_text(tmp_path, first, second, text):
+    pages = {"page-0001.md": f"**Lemma 1** {first}", "page-0002.md": second, "page-0003.md": "**Proof** Easy."}
+    [lemma] = read_documents(write(tmp_path, pages)).passages
+    assert (lemma.text, lemma.source) == (text, "page-0001.md")
+
+
+WORDS = ["Every", "graph", "with", "$n", "+", "1$", "edges", "has", "a", "**cycle**", "in", "it."]
+
+
+@given(st.integers(1, len(WORDS) - 1))
+def test_a_page_break_anywhere_changes_nothing(cut):
+    first, second = " ".join(WORDS[:cut]), " ".join(WORDS[cut:])
+    whole = read_pages([("p1", f"**Lemma 1** {first} {second}\n\nNext topic.")])
+    assert read_pages([("p1", f"**Lemma 1** {first}"), ("p2", f"{second}\n\nNext topic.")]) == whole
+    assert whole.passages[0].text == " ".join(WORDS)

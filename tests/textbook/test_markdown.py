@@ -1,0 +1,193 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from builders.errors import InputError
+from builders.textbook.documents import read_documents, read_pages
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "book.md").write_bytes(text.encode())
+        return read_documents(tmp_path / "book.md").passages
+
+    return read
+
+
+def gist(passages):
+    return [(passage.kind, passage.text) for passage in passages]
+
+
+BODY = "A tree on $n$ vertices has $n-1$ edges."
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        ":::{prf:theorem} Edge count\n:label: edges\n\nBODY\n:::",
+        "```{prf:theorem} Edge count\nBODY\n```",
+        "````{prf:theorem} Edge count\n---\nlabel: edges\n---\nBODY\n```{prf:proof}\nInduct.\n```\n````",
+        ":::{admonition} Theorem 3 (Edge count)\n:class: tip\nBODY\n:::",
+        ":::{admonition} Edge count\n:class: theorem\nBODY\n:::",
+        "::: {#thm-edges}\n\n## Edge count\n\nBODY\n\n::: {.proof}\nInduct.\n:::\n:::",
+        '::: {.theorem #edges name="Edge count"}\nBODY\n:::',
+        "::: theorem Edge count\nBODY\n:::",
+        "::: {.callout-note}\n## Theorem 3: Edge count\nBODY\n:::",
+        "**Theorem 3.1** (Edge count). BODY",
+        "**Theorem 3.1 (Edge count).** BODY\n*Proof.* Induct.",
+        "**Theorem (Edge count)**: BODY",
+        "**3.1 Theorem** (Edge count)\n\nBODY",
+        "<b>Theorem 3.</b> (Edge count) BODY",
+        "Theorem 3.1 (Edge count). BODY\n\nProof. Induct.",
+        "**定理 3.1**（Edge count）BODY\n\n**证明** 归纳。",
+        "定理3.1 (Edge count) BODY",
+        "> **Theorem 3** (Edge count)\n>\n> BODY",
+        "\\begin{theorem}[Edge count]\\label{a}\nBODY\n\\end{theorem}",
+        '<div class="theorem">\n## Edge count\nBODY\n</div>',
+        "> [!theorem] Edge count\n> BODY",
+        "### Theorem 3.1: Edge count\n\nBODY\n\n### Discussion",
+    ],
+)
+def test_each_way_to_mark_a_statement(read, markup):
+    [theorem] = read(f"# 3 Trees\n\n{markup.replace('BODY', BODY)}\n\nOther graphs come later.\n")
+    assert (theorem.kind, theorem.title, theorem.text) == ("theorem", "Edge count (Trees)", BODY)
+    assert theorem.source in ("book.md:3", "book.md:4")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Theorem 2 shows that paths are trees.",
+        "**Theorem 2** implies more.",
+        "定理 2.1 表明路是树。",
+        "例如，路是树。",
+        "## Definition of a tree\n\nIt has no cycle.",
+        "```\n**Theorem 1.** Only code.\n```",
+        "<!--\n**Theorem 1.** Hidden.\n-->\n% **Theorem 2.** Hidden.",
+    ],
+)
+def test_mentions_code_and_comments_are_no_statements(read, text):
+    assert gist(read(f"**Lemma 1.** Leaves exist.\n\n# More\n\n{text}\n")) == [("lemma", "Leaves exist.")]
+
+
+def test_a_section_called_definition_is_no_statement(read):
+    [tree] = read("# Trees\n## Definition\nWe begin.\n\n:::{prf:definition}\nA **tree** has no cycle.\n:::")
+    assert tree.title == "Tree (Trees)"
+
+
+def test_a_label_may_start_with_the_name(read):
+    assert read("**Handshake Lemma.** Degrees sum to $2e$.")[0].title == "Handshake Lemma"
+
+
+def test_an_unmarked_end_takes_in_formulas_and_lists_but_not_the_next_topic(read):
+    statement = "Let $G$ be a graph.\n\nIt satisfies\n\n$$\na\n=\n\nb\n$$\n\nwhere\n\n1. $a$ is odd,\n\n2. $b$ is odd."
+    assert gist(read(f"**Lemma 1.** {statement}\n\nNow for colours.")) == [("lemma", statement)]
+
+
+def test_a_stray_display_opener_hides_nothing(read):
+    passages = read("**Lemma 1.** Half $$ open.\n\n**Lemma 2.** So $$x$$ holds.")
+    assert passages[1].text == "So $$x$$ holds."
+
+
+def test_examples_and_exercises_follow_their_concept(read):
+    concept, *others = read(
+        "**Definition 1.** A *leaf* has degree one.\n\n**Example 1.** Count them.\n\n**Solution.** Two.\n\n"
+        "## Exercises\n\n1. Draw a star.\n   1. Small.\n   2. Large.\n2. Draw a path.\n\n**3.** Draw both.\n\n"
+        "## Notes\n\n1. Not a task.\n\n## 习题 1.2\n\n1. 画一棵树。\n2. 画一条路。"
+    )
+    assert gist(others) == [
+        ("example", "Count them.\n\n**Solution.** Two."),
+        ("exercise", "Draw a star.\n1. Small.\n2. Large."),
+        ("exercise", "Draw a path."),
+        ("exercise", "Draw both."),
+        ("exercise", "画一棵树。"),
+        ("exercise", "画一条路。"),
+    ]
+    assert {passage.concept_id for passage in others} == {concept.id}
+
+
+def test_clutter_goes_and_maths_stays(read):
+    [lemma] = read(
+        "\ufeff:::{prf:lemma}\r\n% to do\r\nFor {index}`odd <parity>` \\(a<b\\) and $c>d_*$ <span id='x'>see</span> "
+        '[this](https://example.org)![plot](p.png):\r\n<ol type="i"><li>\r\n\r\none</li><li>two</li></ol>\r\n'
+        "```{figure} p.png\r\nA plot.\r\n```\r\n```{math}\r\n:label: e\r\nx  = 1\r\n```\r\n:::\r\n"
+    )
+    assert lemma.text == "For odd $a<b$ and $c>d_*$ see this:\n\n(i) one\n(ii) two\n$$\nx  = 1\n$$"
+
+
+def test_references_become_words_and_bring_their_statement(read):
+    _, lemma = read(
+        "(basics)=\n# Basics\n$$e = n - 1$$ (count)\n\n"
+        ":::{prf:definition}\n:label: leaf\nA **leaf** ends a path.\n:::\n"
+        ":::{prf:lemma}\nBy {prf:ref}`leaf` in Section {numref}`basics`, {eq}`count` holds; see {numref}`fig:a`.\n:::"
+    )
+    assert lemma.text == (
+        'By the definition "Leaf" in the section "Basics", $e = n - 1$ holds; see the figure in the book.\n\n'
+        'For reference, the definition "Leaf": A **leaf** ends a path.'
+    )
+
+
+def test_a_statement_that_leans_on_the_text_before_it_gets_that_text(read):
+    [lemma] = read("# Cuts\n\nLet $S$ be a cut.\n\n**Lemma 1.** With $S$ as above, $S$ is finite.")
+    assert lemma.text == "Context: Let $S$ be a cut.\n\nLemma: With $S$ as above, $S$ is finite."
+
+
+def test_a_book_without_markers_is_cut_by_section(read):
+    long = "\n\n".join(f"Point {n}. " + "word " * 300 for n in range(4))
+    passages = read(f"---\ntitle: Graphs\n---\nTrees\n=====\n\nNo cycles.\n\nOne piece.\n\n# Paths\n\n{long}")
+    assert [passage.title for passage in passages] == ["Graphs: Trees", "Graphs: Paths", "Graphs: Paths"]
+    assert gist(passages)[0] == ("section", "No cycles.\n\nOne piece.")
+
+
+def test_ids_follow_the_label_else_the_text(read):
+    first = read(":::{prf:lemma}\n:label: a\nOld.\n:::\n**Lemma 2.** Same.")
+    second = read("# New\n**Lemma 1.** Added.\n\n:::{prf:lemma} Named\n:label: a\nNew.\n:::\n**Lemma 3.** Same.")
+    assert [passage.id for passage in first] == [passage.id for passage in second[1:]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Hi\n:::{prf:lemma}\nOpen.", "book.md:2: the prf:lemma block is never closed"),
+        ("Hi\n<!-- open", "book.md:2: this comment is never closed"),
+        ("Hi\n```\ncode", "book.md:2: this code block is never closed"),
+        (":::{note}\n" * 60, "book.md:51: directives are nested"),
+        (" \n", "the file is empty"),
+        ("$\\def\\a{\\a\\a}$ and $\\a$", r"book.md:1: \\a expands without end"),
+    ],
+)
+def test_bad_input_is_named(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+PARTS = [
+    "**Lemma 1.** ",
+    "# ",
+    "> ",
+    "1. ",
+    "$",
+    "$$",
+    "\\(",
+    "\\",
+    "\n",
+    "\n\n",
+    "\r",
+    "x",
+    "例 1 ",
+    "<li>",
+    "<ol>",
+    "`",
+]
+PARTS += [":::{prf:definition}\n", ":::\n", "**", "{eq}`a`", "[a](b)", "[](#a)", "---\n", "Exercises", "(a)=\n", "\0"]
+
+
+@given(st.lists(st.lists(st.sampled_from(PARTS), max_size=25).map("".join), max_size=3))
+def test_any_markup_gives_distinct_passages_or_a_message(pages):
+    try:
+        passages = read_pages([(f"page {n}", text) for n, text in enumerate(pages)]).passages
+    except InputError:
+        return
+    assert len({passage.id for passage in passages}) == len(passages)
+    assert not any("\ue000" <= c <= "\ue005" for passage in passages for c in passage.title + passage.text)
