@@ -9,7 +9,8 @@ SECTION = "section"
 _BOLD = re.compile(r"\*\*([^*]{1,90})\*\*|\b__([^_]{2,90})__\b")
 _ITALIC = re.compile(r"\*([^*\s][^*]{0,90})\*|\b_([^_]{2,90})_\b")
 _CALLED = re.compile(
-    r"(?:is|are)\s(?:called|said to be)\s(?:an? |the )?([a-z -]{3,40}?)(?= if| when| of|[.,])|称[为作]([一-鿿]{2,10})"
+    r"(?:is|are)\s(?:called|said to be)\s(?:an? |the )?([a-z -]{3,40}?)(?= if| when| of|[.,])"
+    r"|称[为作]([一-鿿]{2,10})|称[^,，.。]{1,40}[为的]([一-鿿]{2,8})[,，.。]"
 )
 _GENERIC = re.compile(
     r"(?i)(?:(?:introduction|overview|summary|definitions?|examples?|and|basics?|first|some|properties),? ?)*"
@@ -53,7 +54,7 @@ def opening(text: str, length: int = 90) -> str:
     if setup and setup[0].count("$") % 2 == 0 and not _LEAD_IN.match(text, setup.end()):
         text = text[setup.end() :]
     words, shown = "", 0
-    for word in re.findall(r"\$[^$]*\$|[^\W一-鿿]+|[^$]", text):
+    for word in re.findall(r"\$[^$]*\$|i\.e\.|e\.g\.|(?:\d+|[ivx]+)\.\d*|[^\W一-鿿]+|[^$]", text):
         word = f"${word[1:-1].strip()}$" if word[0] == "$" and not word.endswith("\\ $") else word
         shown += len(re.sub(r"\\[a-zA-Z]+|[{}$_^]", "", word)) * (1 if word.isascii() else 2)
         if shown > length or len(words + word) > 2 * length:
