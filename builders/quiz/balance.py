@@ -5,14 +5,34 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from builders.quiz.references import COMBINATION, NONE_ABOVE, ORDINALS, Reference, references
 from builders.quiz.types import LETTERS, Question
 from builders.text import digest
 
 
 def reorder(question: Question, order: Sequence[int]) -> Question:
-    """New position i holds old option `order[i]`."""
-    options = tuple(question.options[old] for old in order)
-    return replace(question, options=options, answer=LETTERS[order.index(question.key)])
+    """New position i holds old option `order[i]`. The key follows, as do the letters and positions in the texts."""
+    if sorted(order) != list(range(len(question.options))):
+        raise ValueError(f"{order} is not an order of {len(question.options)} options")
+    texts = zip((*question.options, question.explanation), references(question), strict=True)
+    *options, explanation = (_renamed(text, found, order) for text, found in texts)
+    options = [NONE_ABOVE.sub("other options", options[old]) for old in order]
+    if any(map(NONE_ABOVE.search, question.options)):
+        explanation = NONE_ABOVE.sub("other options", explanation)
+    return replace(question, options=tuple(options), answer=LETTERS[order.index(question.key)], explanation=explanation)
+
+
+def _renamed(text: str, found: list[Reference], order: Sequence[int]) -> str:
+    places = [order.index(reference.option) for reference in found]
+    if COMBINATION.fullmatch(text) and "but not" not in text:
+        places.sort()  # "Both C and A" would show that the options had moved
+    pieces, position = [], 0
+    for reference, place in zip(found, places, strict=True):
+        old = text[reference.start : reference.end]
+        new = str(place + 1) if old.isdigit() else LETTERS[place].lower() if len(old) == 1 else ORDINALS[place]
+        pieces += [text[position : reference.start], new.capitalize() if old[0].isupper() else new]
+        position = reference.end
+    return "".join(pieces) + text[position:]
 
 
 def balanced_orders(questions: Sequence[Question], ids: Sequence[str], seed: int) -> list[list[int]]:

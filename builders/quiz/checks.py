@@ -1,14 +1,137 @@
 """The checks on a question that need no model. Each rejects only when it is sure."""
 
+import re
+from itertools import combinations
+from typing import Any
+
 from builders.errors import Rejected
-from builders.quiz.latex import canonical
+from builders.quiz.explanation import NEGATIVE_STEM, check_arithmetic, check_conclusion
+from builders.quiz.latex import canonical, latex_fault, plain, without_maths
+from builders.quiz.maths import Letters, equal, value
+from builders.quiz.references import references
 from builders.quiz.types import LETTERS, Question
+
+ALL_OF_THEM = re.compile(
+    r"\W*all (?:three |four )?(?:of )?(?:the )?(?:above|these|them|other|previous|preceding|foregoing|listed|given|(?=options|choices))"
+    r" ?(?:options|choices|answers|statements)?(?: above)?(?: are (?:correct|true|valid))?\W*$|\W*all (?:of )?the above(?![\w-])",
+    re.I,
+)
+SOURCE = (
+    r"(?:(?:learning|reading|course|study|source|given|provided|above|preceding|previous) ){0,2}"
+    r"(?:materials?|text|textbook|passage|chapter|section|lecture|lesson|notes|excerpt|book|reading|author)"
+)
+PHRASE_END = r"(?=\s*+(?:[,.?:;)]|$)| (?:above|provided|given|is|are|what|which|how|why|to|for|as|about|on)\b)"
+POINTS_AT_SOURCE = re.compile(
+    rf"\b(?:according to|based on|as per|(?:discussed|described|stated|defined|mentioned|given|presented|introduced"
+    rf"|shown|explained|provided|listed|covered|proved|outlined) (?:in|by)) (?:the|this|our) {SOURCE}{PHRASE_END}"
+    rf"|\b(?:in|from) (?:the|this) (?:textbook|passage|chapter|lecture|lesson|excerpt|learning material|text){PHRASE_END}"
+    rf"|\b(?:the|this) {SOURCE} (?:say|state|describe|define|mention|discuss|call|explain)s?\b"
+    r"|\baccording to the (?:(?:given|provided|above) )?(?:theorem|lemma|corollary|proposition|concept)(?=\s*+[,.?])"
+    r"|\b(?:the|this) (?:concept|definition|theorem) (?:text|provided)\b"
+    r"|\b(?:discussed|mentioned|introduced|seen|proved) (?:earlier|previously|in class)|\bprevious (?:question|exercise)",
+    re.I,
+)
+NUMBERED_RESULT = re.compile(
+    r"\b(?:(?:Theorem|Lemma|Corollary|Proposition|Property|Definition|Example|Exercise|Section|Chapter|Figure|Table)"
+    r" \(?\d++(?:\.\d+)*+\)?|(?i:theorem|lemma|equation|formula) \(?\d++(?:\.\d+)++\)?(?=[,?]| [a-z]{2}))"
+)
+ABOUT_FORM = re.compile(
+    r"(?<!quadratic )(?<!linear )\bforms?\b(?! an? )|simplif|simplest|factor(?:ed|i[sz]|ing|\b(?! of))|expan[ds]|lowest terms|reduced"
+    r"|notation|writ(?:e|ten|ing)|express(?:ed|es)?\b|\bas an? |rationali[sz]|\b(?:law|property|axiom|identity(?! matrix))\b"
+    r"|commut|associat|distribut|significant|decimal|precis|improper|denominator|numerator|complet\w+ the square|partial fraction"
+    r"|\b(?:step|set.?up|calculation|computation|method|way|syntax|literal|string|version)s?\b|permutation|cycle|decompos"
+    r"|which (?:\w+ ){0,4}(?:is an?|shows|illustrates) |order of the terms|(?:a|de)scending",
+    re.I,
+)
+NON_COMMUTING = re.compile(
+    r"matri|vector|group|\bring|quaternion|operator|\bmaps?\b|mapping|transformation|compos|algebra|\bwords?\b|language",
+    re.I,
+)
 
 
 def check(question: Question) -> None:
-    if question.answer not in list(LETTERS[: len(question.options)]):
+    """Raise `Rejected` for the first fault found."""
+    options = question.options
+    if not 2 <= len(options) <= len(LETTERS):
+        raise Rejected("malformed", f"{len(options)} options, where 2 to {len(LETTERS)} are needed")
+    if not all(text.strip() for text in (question.question, *options)):
+        raise Rejected("malformed", "the question or an option is empty")
+    for (a, first), (b, second) in combinations(zip(LETTERS, _spellings(question), strict=False), 2):
+        if first == second:
+            raise Rejected("identical_options", f"options {a} and {b} are the same")
+    if question.answer not in list(LETTERS[: len(options)]):
         raise Rejected("bad_key", f"the key {question.answer!r} is not exactly one option")
+    for text in question.question, *options, question.explanation:
+        if fault := latex_fault(text):
+            raise Rejected("broken_latex", fault)
+    _check_stands_alone(question)
+    if giveaway := next(filter(ALL_OF_THEM.match, options), None):
+        raise Rejected("giveaway", f"an option such as {giveaway!r} is nearly always the key")
+    _check_options_differ(question)
+    *in_options, in_explanation = references(question)
+    check_arithmetic(question, in_explanation)
+    if not in_options[question.key]:  # under the key "Both A and B", A is rightly called correct
+        check_conclusion(question, in_explanation)
 
 
 def stem_key(question: Question) -> str:
+    """Equal for stems that differ only in layout, LaTeX spelling or the case of their prose."""
     return canonical(question.question)
+
+
+def _spellings(question: Question) -> list[str]:
+    if re.search(
+        r"(?i)capital|case\b(?<!the case)|punctuat|spell|spac(?:ing|es in)|output|print|python|latex", question.question
+    ):
+        return list(question.options)
+    return [canonical(option) for option in question.options]
+
+
+def _check_stands_alone(question: Question) -> None:
+    stem = question.question
+    quotes_its_source = re.search(
+        r"(?i)(?:following|this) (?:passage|text|excerpt)[^.?]{0,30}[:\n]|[\"“][^\"“”]{60,}[\"”]", stem
+    )
+    for text in stem, *question.options:
+        if not quotes_its_source and (found := POINTS_AT_SOURCE.search(text)):
+            raise Rejected("not_standalone", f"{found[0]!r} points to text that the question does not show")
+    stated = set()
+    for found in NUMBERED_RESULT.finditer(without_maths(stem)):
+        if re.compile(r"\**:|\.\*\*|,? (?:which )?(?:states|says)(?: that|:)| \(|-\w").match(stem, found.end()):
+            stated.add(found[0])
+        elif found[0] not in stated and not stem.endswith(("'s ", "’s "), 0, found.start()):
+            raise Rejected("not_standalone", f"{found[0]!r} points to text that the question does not show")
+
+
+def _check_options_differ(question: Question) -> None:
+    if ABOUT_FORM.search(question.question):
+        return
+    sides = [plain(option).rpartition("=")[2] for option in question.options]
+    has_operators = any(
+        re.search(r"(?<![\\a-zA-Z])[fgh]+(?![a-z])|[A-Z]|\\(?:sigma|tau|rho|varphi|phi|psi)", s) for s in sides
+    )
+    has_matrix = any(r"\begin" in side for side in sides)
+    ordered = has_operators or (NON_COMMUTING.search(question.question) and not has_matrix)
+    meanings = [_meaning(option, "ordered" if ordered else "commuting") for option in question.options]
+    readable = [(letter, *meaning) for letter, meaning in zip(LETTERS, meanings, strict=False) if meaning]
+    odd_one_out = NEGATIVE_STEM.search(question.question) or re.search(r"(?i)differ|odd one|n't", question.question)
+    for (a, frame, first), (b, other_frame, second) in combinations(readable, 2):
+        if frame == other_frame and equal(first, second) and not (odd_one_out and question.answer not in (a, b)):
+            raise Rejected("equal_options", f"options {a} and {b} are mathematically equal")
+
+
+def _meaning(option: str, letters: Letters) -> tuple[tuple[object, ...], Any] | None:
+    """What surrounds the option's value (as in "x = … metres"), and that value."""
+    option = option.strip().removesuffix(".")
+    unit = re.search(r"(?<=[\d$]) [a-z]{2}[a-z ]{0,20}$", option)
+    option = option[: unit.start()] if unit else option
+    # Words are no products, 1-2 is a range, 2 × 3 is a size, and two determinants of one value still differ.
+    if re.search(r"(?<![\\a-zA-Z{])[a-zA-Z]{2}|\d[-–]\d", without_maths(option)):
+        return None
+    name, _, expression = plain(option).rpartition("=")
+    if re.search(r"\\times(?!\s*10\s*\^)|vmatrix|\d\s*x\s*\d", expression) or (
+        re.search(r"\\cdot|\*", expression) and len(set(re.findall(r"(?<![\\a-z])[uvw]\b", expression))) > 1
+    ):
+        return None
+    result = value(expression, letters)
+    return None if result is None else ((canonical(name), unit and unit[0], r"\begin" in expression), result)

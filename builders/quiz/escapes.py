@@ -49,7 +49,7 @@ def _mend_controls(text: str) -> str:
         elif control == "\n":
             sure = at in one_line if len(rest) == 1 else prose[at] == "$" or name in ("nabla", "notin")
         else:
-            sure = control != "\t" or prose[at] == "$" or name not in ("to", "tan", "top", "tag", "th", "tr", "tt")
+            sure = control != "\t" or prose[at] == "$" or text[at - 1 : at] == " " or len(rest) > 2
         return "\\" + name if sure and (control == "\b" or name in commands()) else match[0]
 
     return CONTROL.sub(mend, text)
@@ -64,7 +64,7 @@ def _mend_backslashes(text: str) -> str:
     over_escaped = doubled or not any(count == 1 and word in commands() for count, word in runs)
 
     def mend(piece: str, rows: bool) -> str:
-        rows_doubled = piece.startswith("\\\\")
+        rows_doubled, has_doubled_breaks = piece.startswith("\\" * 2), "\\" * 4 in piece
 
         def mend_run(match: re.Match[str]) -> str:
             if not match[1]:
@@ -78,8 +78,8 @@ def _mend_backslashes(text: str) -> str:
             if count == 1:
                 return match[0]
             if not rows:
-                is_command = known or (doubled and len(word) > 2 and word.islower())
-                is_sign = not word and following != "" and following in "{}()[]|%$&_#" + ",;! " * doubled
+                is_command = known or (len(word) > 1 and (doubled or following == "{"))
+                is_sign = not word and following != "" and following in "{}()[]|%$&_#,;!" + " " * doubled
                 if count % 2 == 0 and (is_command or (is_sign and over_escaped)):
                     return "\\" + word if count == 2 or following != " " or word else "\\\\"
                 return match[0]
@@ -87,7 +87,10 @@ def _mend_backslashes(text: str) -> str:
             if count % 2:
                 return "\\" * (3 if takes_backslash else 2) + word
             if count == 2 and rows_doubled:
-                return "\\" * (1 if known or len(word) > 3 or (takes_backslash and not word) else 2) + word
+                is_space = following == " " and has_doubled_breaks and piece.endswith((",", ", "), 0, match.start())
+                return (
+                    "\\" * (1 if known or len(word) > 3 or (not word and (takes_backslash or is_space)) else 2) + word
+                )
             if count == 2:
                 return "\\" * (1 if known and len(word) > 2 and word not in FUNCTIONS else 2) + word
             if known and word in ("begin", "end") and count % 4 == 0:
@@ -117,7 +120,7 @@ def _split_at_environments(text: str) -> list[tuple[str, bool]]:
 
 
 def loads(reply: str) -> Any:
-    """Decode the longest JSON object or list in a model's reply. Raises ValueError if there is none or it is cut off."""
+    """The longest JSON object or list in a model's reply. Raises ValueError if there is none or it is cut off."""
     found, position = [], 0
     while start := JSON_START.search(reply, position):
         source, position = _valid_json(reply, start.start())
@@ -153,7 +156,7 @@ def _string(body: str) -> str:
         name = match[1] or '"'
         if name == "\\" and verbatim and body[match.end() : match.end() + 1] != "\\":
             return "\\\\" * 2
-        is_command = len(name) > 1 and (name[0] in "bf" or (name in commands() and name not in ("ne", "ni", "nu")))
+        is_command = len(name) > 1 and (name[0] in "bf" or (name[0] == "n" and len(name) > 2 and name in commands()))
         is_escape = name[0] in '"\\/bfnrt' or re.fullmatch("u[0-9a-fA-F]{4}", name)
         return "\\" + name if is_escape and not is_command else "\\\\" + name
 

@@ -10,7 +10,8 @@ from builders.quiz.types import LETTERS, Question
 from builders.text import well_formed
 
 FIELD = re.compile(
-    r"[\s>#*_-]*+(?:\d++[.)][\s*_]*+)?(?:correct |final )?(question|q(?=\s?\d|:)|options|choices|explanation|tags?|answer)"
+    r"[\s>#*_-]*+(?:\d++[.)][\s*_]*+)?(?:correct |final )?"
+    r"(question|q(?=\s?\d|:)|options|choices|explanation|tags?|answer)"
     r"(?: ?#?\d++[*_]*+\s*+(?:[:.)]|$)|[*_]*+\s*+(?::|$))(?:[*_]++(?=\s|$))?",
     re.I,
 )
@@ -20,8 +21,8 @@ LABEL = re.compile(r"\s*+(?:[-*•] )?(\*\*)?(?:Option )?\(?([A-Ja-j])(?:\*\*)?(
 BARE_LETTER = re.compile(r"(?:(?:the )?(?:correct )?(?:answer|option|choice)(?: is)?:? )?[(\[]?([A-J])[)\].:]*", re.I)
 NOISE = re.compile(r"\s*+(?:```\w*|[-*_=]{3,}+)\s*+$")
 SIGN_OFF = re.compile(
-    r"\n\n\W{0,3}(?:#|let me know|i hope|hope th|feel free|would you like|good luck|(?:these|the above) (?:\w+ )?questions"
-    r"|this quiz)",
+    r"\n\n\W{0,3}(?:#|let me know|i hope|hope th|feel free|would you like|good luck"
+    r"|(?:these|the above) (?:\w+ )?questions|this quiz)",
     re.I,
 )
 FEWEST_OPTIONS = 4  # asked for by the prompt; fewer means that some were lost
@@ -136,7 +137,7 @@ def _line_records(text: str) -> list[tuple[Any, ...]]:
             continue
         explanation = SIGN_OFF.split(fields["explanation"])[0]
         # With the answer first, only the look of the explanation tells that the reply was cut off.
-        if list(fields)[-1] == "explanation" and text.endswith(explanation) and _is_cut_off(explanation):
+        if list(fields)[-1] == "explanation" and text.rstrip(" ").endswith(explanation) and _is_cut_off(explanation):
             continue
         stem, options = _stem_and_options(fields["question"])
         answer, tags = (fields.get(name, "").split("\n\n")[0] for name in ("answer", "tags"))
@@ -170,11 +171,8 @@ def _blocks(text: str) -> list[dict[str, list[str]]]:
             lines, numbered = stem, None
         else:
             between_questions = {"answer", "explanation"} <= blocks[-1].keys() or len(blocks) == 1
-            if (
-                between_questions
-                and NUMBERED.match(line)
-                and not (lines and lines[-1].strip() and numbered is not None)
-            ):
+            is_a_step = lines and lines[-1].strip() and (numbered is not None or lines is blocks[-1].get("explanation"))
+            if between_questions and NUMBERED.match(line) and not is_a_step:
                 numbered = len(lines)
             lines.append(line)
     return blocks

@@ -1,0 +1,331 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from builders.errors import Rejected
+from builders.quiz.checks import check, stem_key
+from builders.quiz.types import Question
+
+
+def verdict(stem="What is the result?", options=("5", "6", "7", "8"), answer="A", explanation="It follows."):
+    try:
+        check(Question(stem, tuple(options), answer, explanation))
+    except Rejected as rejection:
+        return rejection.reason
+    return None
+
+
+def test_shape_and_key():
+    assert verdict() is None
+    assert verdict(stem=" ") == verdict(options=["1"]) == verdict(options=["1", ""]) == "malformed"
+    assert verdict(options="abcdefghijk") == "malformed"
+    assert {verdict(answer=key) for key in ["", "E", "AB", "A and B", "All of the above"]} == {"bad_key"}
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("$x+1$", "x + 1"),
+        ("The rank.", "the rank"),
+        (r"$\dfrac{1}{x_{1}}$", r"\(\frac{1}{x_1}\)"),
+        ("$x ≤ 1$", r"$x \leq 1$"),
+    ],
+)
+def test_identical_options(pair):
+    assert verdict(options=pair) == "identical_options"
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (r"$\frac{1}{2}$", "0.5"),
+        (r"$\frac12$", "2/4"),
+        (r"$2\sqrt{2}$", r"$\sqrt{8}$"),
+        (r"$\frac{\pi}{2}$", r"$0.5\pi$"),
+        ("$(x+1)^2$", "$x^2+2x+1$"),
+        ("$n(n-1)$", "$n^2-n$"),
+        ("$ad - bc$", "$-bc + da$"),
+        ("$2^{n+1}$", r"$2 \cdot 2^n$"),
+        ("$v_1 + v_2 + v_3$", "$v_3 + v_1 + v_2$"),
+        ("$x = 0.25$", "$x = 1/4$"),
+        ("1.5 metres", "3/2 metres"),
+        ("$(1, 0.5)$", "$(1, 1/2)$"),
+        ("$(B+C)A$", "$BA+CA$"),
+        ("$(PQ)^{-1}$", "$Q^{-1}P^{-1}$"),
+        (r"$2\begin{pmatrix}1\\2\end{pmatrix}$", r"$\begin{bmatrix}2\\4\end{bmatrix}$"),
+    ],
+)
+def test_equal_options(pair):
+    assert verdict(options=pair) == "equal_options"
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("$AB$", "$BA$"),
+        ("$Ax$", "$xA$"),
+        ("$x^T y$", "$y x^T$"),
+        ("$(A+B)^2$", "$A^2+2AB+B^2$"),
+        ("$fg$", "$gf$"),
+        ("$a$", "$A$"),
+        ("Ax = b", "ax = b"),
+        ("Co", "CO"),
+        ("Aabb", "aabb"),
+        ("no", "on"),
+        ("$f(x+y)$", "$f(x)+f(y)$"),
+        (r"$u \times v$", r"$v \times u$"),
+        (r"$(u \cdot v)w$", r"$u(v \cdot w)$"),
+        (r"$2 \times 3$", r"$3 \times 2$"),
+        ("1-2", "3-4"),
+        ("$(0, 1)$", "$[0, 1]$"),
+        (r"$\sqrt{x^2}$", "$x$"),
+        (r"$\frac{dy}{dx}$", r"$\frac{y}{x}$"),
+        (r"$2\frac{1}{2}$", "1"),
+        ("0.333", "1/3"),
+        ("3", "3!"),
+        ("1 2", "12"),
+        ("011", "11"),
+        ("$x = 1$", "$y = 1$"),
+        ("2 metres", "2 seconds"),
+        ("$x^{10}$", "$x^10$"),
+        ("$10^{-90}$", "0"),
+        ("$x^{50}+1$", "$x^{50}+2$"),
+        ("$9^{9^{9^9}}$", "$9^{9^{9^8}}$"),
+        ("$(x+y+z)^{1000}$", "$(X+Y+Z)^{1000}$"),
+        ("$1/0$", "$2/0$"),
+        ("$1, 2, ...$", "$1, 2$"),
+    ],
+)
+def test_different_options(pair):
+    assert verdict(options=pair) is None
+
+
+@pytest.mark.parametrize(
+    ("stem", "options"),
+    [
+        ("Which is in lowest terms?", ["1/2", "2/4"]),
+        ("What is the factored form of $x^2-1$?", ["$(x-1)(x+1)$", "$x^2-1$"]),
+        ("Which is NOT a half?", ["1/3", "2/4", "0.5"]),
+        ("In a group, what is the inverse of $ab$?", ["$b^{-1}a^{-1}$", "$a^{-1}b^{-1}$"]),
+        ("Which has three significant figures?", ["1.00", "1.0"]),
+        ("Which is a mixed number?", ["1.5", "3/2"]),
+    ],
+)
+def test_questions_about_form_may_have_equal_options(stem, options):
+    assert verdict(stem, options) is None
+
+
+@pytest.mark.parametrize(
+    "explanation",
+    [
+        "Adding gives 3 + 2 = 6.",
+        "Adding (3 + 2 = 6) settles it.",
+        "There are 3 × 2 = 5 ways.",
+        r"So $d = (4-1)(3-1) = 3 \cdot 2 = 5$, which is not zero.",
+        r"We have $x = 1, y = 2^3 = 6$ here.",
+        r"$\frac{1}{2} + \frac{1}{3} = \frac{2}{5}$",
+        r"$2.5 \times 4 = 11$ in all.",
+        r"$0.1 + 0.2 = 0.4$ in all.",
+        r"$\sqrt{16} = 5$",
+        r"$\binom{5}{2} = 20$ and $3! = 6$.",
+        r"$1,000 + 200 = 1,300$",
+        r"$\begin{vmatrix} 1 & 2 \\ 3 & 5 \end{vmatrix} = 1$",
+        r"$(1, 2) + (3, 4) = (4, 7)$",
+        r"\[\begin{aligned} s &= 2 + 2 \\ &= 5 \end{aligned}\]",
+        "Option A is correct because $3 + 3 = 5$.",
+        "The characteristic polynomial has trace $2 + 2 = 5$.",
+    ],
+)
+def test_false_arithmetic(explanation):
+    assert verdict(explanation=explanation) == "false_arithmetic"
+
+
+@pytest.mark.parametrize(
+    "explanation",
+    [
+        "Adding gives 3 + 2 = 5.",
+        r"$-2^2 = -4$, $(-2)^2 = 4$, $8 / 2 \cdot 2 = 8$ and $2 - 3 - 4 = -5$ here.",
+        r"$3 + 4 = 2 \pmod 5$",
+        r"In $\mathbb{F}_2$, $1 + 1 = 0$.",
+        r"Over $\mathbb{Z}/5\mathbb{Z}$, $3 + 4 = 2$.",
+        "In base 2, 1 + 1 = 10.",
+        r"$1/3 = 0.33$, $2/3 = 0.66$, $\sqrt{2} = 1.414$ and $3.14 \cdot 100 = 314.16$",
+        "Rounded, $22/7 = 3$.",
+        "17 / 5 = 3 remainder 2",
+        "17 / 5 = 3 R2",
+        "A common mistake is $1/2 + 1/3 = 2/5$.",
+        "Then $1 + 1 = 3$, a contradiction.",
+        "The pair gives $1 + 2 = 4$. This is false.",
+        "Option B comes from $3 + 2 = 6$.",
+        "The last row says $0 = 1$.",
+        "We solve x + 3 + 2 = 6, then 2x - 1 = 5 and f(2) + 1 = 9.",
+        "We solve 3 + 2 = 10x.",
+        "So 20% of 50 + 10 = 20.",
+        "So log 100 + 1 = 3.",
+        "So 2 x 4 + 1 = 9.",
+        r"So 1/2 = 50% and $1/4 = 25\%$ and $1/5 = 20$%.",
+        r"So $2 \times 1000 = 2$ km.",
+        r"So $\gcd(12, 18) = 6$, $(12, 18) = 6$ and $|2 - 5| = 3$ here.",
+        r"So $\sum_{i=1+1}^{3} i = 5$.",
+        r"So $2\frac{1}{2} = 2.5$ and $1,5 + 1 = 2,5$.",
+        "So $1 + 1 : 4 = 1 : 2$.",
+        r"So $1 + 2 + \dots + 4 = 10$ and $1 + 2 \neq 4$ and 1 + 2 != 4 and 1 + 2 <= 4.",
+        "So $1/3 = 0.333...$ and $(1 2)(2 3) = (1 2 3)$.",
+        "So $9^{9^{9^9}} = 1$ and $99999! = 1$.",
+        "It costs $3 + $2 = $5.",
+        r"So $(1, 2) \cdot (3, 4) = 11$ and $(1, 0, 0) \times (0, 1, 0) = (0, 0, 1)$.",
+    ],
+)
+def test_arithmetic_that_is_not_surely_false(explanation):
+    assert verdict(explanation=explanation) is None
+
+
+@pytest.mark.parametrize(
+    "explanation",
+    [
+        "The answer is B.",
+        "Therefore, the correct answer is **(C)**.",
+        "Option B is correct because it is even.",
+        "So the correct option is D.",
+        "B is the correct answer.",
+        "The second option is correct.",
+        r"Hence $\boxed{B}$.",
+        "Therefore, the correct answer is $6$.",
+        r"The area is $2 \cdot 3 = 6$.",
+        "Add the header. Thus the count is $5 + 1 = 6$.",
+    ],
+)
+def test_explanation_disagrees(explanation):
+    assert verdict(explanation=explanation) == "explanation_disagrees"
+
+
+@pytest.mark.parametrize(
+    "explanation",
+    [
+        "The answer is A. Option B is incorrect.",
+        "One might think that the answer is B.",
+        "If we count the header, the answer is B.",
+        "Option B is correct only for squares.",
+        "Neither option B nor option C is correct.",
+        "The count is 5, so the next is $5 + 1 = 6$.",
+        "The count is five, so the next is 6.",
+        "It is one less than the size, which is 6.",
+        "Counting twice would give $2 + 4 = 6$.",
+    ],
+)
+def test_explanation_agrees(explanation):
+    assert verdict(explanation=explanation) is None
+
+
+def test_calling_a_statement_correct_need_not_conclude_it():
+    assert verdict("Which is false?", explanation="Option B is correct, as are C and D.") is None
+    assert verdict(options=["x", "y", "Both A and B"], answer="C", explanation="Option A is correct, as is B.") is None
+    assert verdict("What is $AI$?", ["$B$", "$I$", "$A$"], "C", "The answer is $A$.") is None
+
+
+@pytest.mark.parametrize(
+    "stem",
+    [
+        "What is $x + 1?",
+        "What is $2x + 1?",
+        r"What is $\frac{1}{2$?",
+        r"What is $\frac{1}$?",
+        "What is $x^$?",
+        r"What is $\left( x$?",
+        r"What is \(x?",
+        r"What is $\begin{pmatrix} 1 \end{bmatrix}$?",
+        "What is $\x0crac{1}{2}$?",
+    ],
+)
+def test_broken_latex(stem):
+    assert verdict(stem) == "broken_latex"
+
+
+@pytest.mark.parametrize(
+    "stem",
+    [
+        "What is the most useful test discussed in the learning material?",
+        "According to the text, what is a ring?",
+        "What does the author call a ring?",
+        "By Theorem 4.2, what follows?",
+        "Which step does the passage describe first?",
+        "What does equation (3.1) give?",
+    ],
+)
+def test_not_standalone(stem):
+    assert verdict(stem) == "not_standalone"
+
+
+@pytest.mark.parametrize(
+    "stem",
+    [
+        "A pen costs $5. What do two cost?",
+        "Pens cost $5 and books $12.50, and $x$ is their sum. What is $2x$?",
+        r"A pen costs \$5, or $\$5$, or 5$. Why?",
+        "What is $2 x$ plus $3 $?",
+        r"What is $\left\{ x \right.$ on $[0, 1)$, given $a$$b$ and $x \rightarrow 0$?",
+        r"What is $$\text{1 if $x > 0$}$$?",
+        "What does `echo $HOME` do?",
+        "According to Cramer's rule, what is $x$?",
+        "According to the theorem on ranks, what follows?",
+        "What is the stress in the material?",
+        "What is the area of the section shown by $z = 1$?",
+        "Theorem 1 states that ranks add. By Theorem 1, what follows?",
+        "How many pages are in the book?",
+        "Ann reads the book. How many letters are in the text 'abc'?",
+        "What solves the equation 2.5x = 5?",
+    ],
+)
+def test_sound_stems(stem):
+    assert verdict(stem) is None
+
+
+def test_all_of_the_above_is_a_giveaway_even_when_it_is_not_the_key():
+    for option in "All of the above.", "all of these", "All the above are true", "All of the other options":
+        assert verdict(options=["1", "2", option]) == "giveaway"
+    for option in "None of the above", "All real numbers", "All of the eigenvalues", "All the above-diagonal entries":
+        assert verdict(options=["1", "2", option]) is None
+
+
+def test_stem_key_ignores_layout_but_not_maths():
+    def key(stem):
+        return stem_key(Question(stem, (), "A", ""))
+
+    assert key(r"What is  $\dfrac{a_{1}}{2}$?") == key(r"what is \( \frac{a_1}{2} \)")
+    stems = [
+        "Find $A$.",
+        "Find $a$.",
+        "Find $a^{12}$.",
+        "Find $a^12$.",
+        "Find $-a$.",
+        "Find the kernel.",
+        "Find the image.",
+    ]
+    assert len(set(map(key, stems))) == len(stems)
+
+
+PIECES = st.sampled_from(
+    [*"$$=+-/^_{}(),.! 0129xAB&", r"\frac", r"\sqrt", r"\pi", "\\\\", r"\begin{pmatrix}", r"\end{pmatrix}", "option "]
+)
+TEXT = st.lists(PIECES, max_size=12).map("".join)
+
+
+@given(TEXT, st.lists(TEXT, min_size=2, max_size=4), TEXT)
+def test_any_text_gets_a_verdict(stem, options, explanation):
+    verdict(stem, options, "A", explanation)
+    verdict(options=[f"${option}$" for option in options])
+    verdict(explanation=f"${explanation}$ so {stem}")
+
+
+def test_runs_outside_the_main_thread():
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(verdict, explanation="1 + 1 = 3").result() == "false_arithmetic"
+
+
+def test_sympy_is_imported_only_when_needed():
+    code = "import sys, builders.quiz.checks, builders.quiz.balance, builders.quiz.parse; print('sympy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
