@@ -1,11 +1,17 @@
-"""Text as it enters the program, and the digests that name it."""
+"""Text as it enters and leaves the program, and the digests that name it."""
 
 import hashlib
+import json
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from builders.errors import InputError
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def digest(*parts: str) -> str:
@@ -31,3 +37,15 @@ def reading(path: Path) -> Iterator[None]:
 def read_text(path: Path) -> str:
     with reading(path):
         return path.read_text(encoding="utf-8-sig")
+
+
+def decode_json(text: str) -> Any:
+    value = json.loads(text, strict=False)
+    if "\\ud" in text or "\\uD" in text:
+        return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
+    return value
+
+
+def say(message: str) -> None:
+    """Print a line for the user. Control characters from a source or a model must not steer the terminal."""
+    print(CONTROL.sub("\ufffd", message), file=sys.stderr, flush=True)

@@ -1,0 +1,93 @@
+"""What a request costs, and the cap on what a build may spend."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+from builders.errors import BuildError, Failed
+from builders.models.journal import Journal
+from builders.models.settings import Spec
+from builders.models.types import Message, Passing
+
+Price = Callable[[int, int, int], float]  # dollars for prompt, cached and completion tokens
+IMAGE_TOKENS, MOST_IMAGE_TOKENS = 1500, 40_000
+
+
+def find_price(spec: Spec, override: tuple[float, float] | None) -> Price | None:
+    """None where the price is unknown. Models on the user's own hardware cost no API money."""
+    if override or spec.backend != "openai":
+        rate_in, rate_out = override or (0, 0)
+        return lambda prompt, cached, completion: (prompt * rate_in + completion * rate_out) / 1e6
+    if spec.urls and not spec.urls[0].startswith("https://"):
+        return None
+    from genai_prices import Usage, calc_price
+
+    from builders.models.openai import default_url
+
+    def at(**provider: str) -> Price:
+        def price(prompt: int, cached: int, completion: int) -> float:
+            usage = Usage(input_tokens=prompt, cache_read_tokens=min(cached, prompt), output_tokens=completion)
+            return float(calc_price(usage, spec.model, **provider).total_price)  # type: ignore[call-overload]
+
+        return price
+
+    by_address = at(provider_api_url=spec.urls[0] if spec.urls else default_url())
+    # OPENAI_BASE_URL is often a proxy in front of OpenAI.
+    for candidate in [by_address] if spec.urls else [by_address, at(provider_id="openai")]:
+        with suppress(LookupError):
+            candidate(1, 0, 1)
+            return candidate
+    return None
+
+
+def prompt_size(messages: list[Message]) -> tuple[int, int]:
+    """The likely and the greatest possible number of tokens. No tokenizer makes more tokens than bytes."""
+    size = images = 0
+    for message in messages:
+        content = message["content"]
+        for part in [{"text": content}] if isinstance(content, str) else content:
+            size += len(part.get("text", "").encode()) + 16
+            images += "image_url" in part
+    return size // 4 + images * IMAGE_TOKENS, size + images * MOST_IMAGE_TOKENS
+
+
+class Budget:
+    """A request is sent only if its worst case fits beside all that is spent or in flight."""
+
+    def __init__(self, cap: float, journal: Journal) -> None:
+        self.cap, self.journal = cap, journal
+        self.spent, self.unanswered = journal.spent(), journal.held()
+        self.in_flight: list[float] = []
+        self.turn, self.settled = asyncio.Lock(), asyncio.Event()
+
+    @asynccontextmanager
+    async def reserve(self, usd: float, durable: bool) -> AsyncIterator[None]:
+        """`durable` reservations outlive the process, for requests whose reply dies with it."""
+        async with self.turn:
+            while self.spent + self.unanswered + sum(self.in_flight) + usd > self.cap:
+                if not self.in_flight:
+                    raise BuildError(self._exhausted(usd))
+                self.settled.clear()
+                await self.settled.wait()
+            self.in_flight.append(usd)
+        hold, accounted = self.journal.hold(usd) if durable else None, False
+        try:
+            yield
+            accounted = True
+        except (Passing, Failed, BuildError) as error:
+            accounted = not (isinstance(error, Passing) and error.maybe_billed)
+            raise
+        finally:
+            self.in_flight.remove(usd)
+            self.settled.set()
+            if accounted:
+                self.journal.release(hold)
+            else:
+                self.unanswered += usd
+
+    def _exhausted(self, usd: float) -> str:
+        held = f", ${self.unanswered:.4f} may have been billed for unanswered requests" if self.unanswered else ""
+        return (
+            f"the budget of ${self.cap:g} is reached: ${self.spent:.4f} is spent{held}, "
+            f"and the next request could cost ${usd:.4f}. Raise --budget to go on"
+        )

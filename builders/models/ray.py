@@ -1,0 +1,72 @@
+"""Places vLLM servers on a Ray cluster. Each listens on its node's loopback and is reached through its actor."""
+
+import asyncio
+import logging
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+import builders
+from builders.errors import BuildError, InputError
+from builders.models.http import Response
+from builders.models.types import Passing
+from builders.models.vllm_server import LOOPBACK, VllmServer
+
+PLACEMENT_SECONDS = 600
+
+
+class RayServer:
+    def __init__(self, actor: Any, options: dict[str, Any], env: dict[str, str]) -> None:
+        self.actor, self.options, self.env = actor, options, env
+
+    async def start(self, model: str) -> int:
+        try:
+            await asyncio.wait_for(self.actor.__ray_ready__.remote(), PLACEMENT_SECONDS)
+            return await self.actor.start.remote(model, self.options, self.env, None)
+        except TimeoutError:
+            raise BuildError(f"Ray found no free GPUs for a replica in {PLACEMENT_SECONDS} s.") from None
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from None
+        except ray.exceptions.RayError as error:
+            raise BuildError(f"A replica died while starting: {error}") from None
+
+    async def request(self, method: str, path: str, body: bytes | None = None) -> Response:
+        try:
+            return await self.actor.request.remote(method, path, body)
+        except ray.exceptions.RayError as error:
+            raise Passing(f"a Ray replica is gone ({type(error).__name__})") from None
+
+    async def close(self) -> None:
+        with suppress(ray.exceptions.RayError, TimeoutError):
+            await asyncio.wait_for(self.actor.close.remote(), 15)
+        ray.kill(self.actor)
+
+
+def place(address: str, replicas: int, options: dict[str, Any]) -> list[RayServer]:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if not ray.is_initialized():
+        # Nodes get this package from the driver, so they need neither a shared disk nor an install of it.
+        code = {"py_modules": [str(Path(builders.__file__).parent)]}
+        try:
+            ray.init(address, runtime_env=code, logging_level=logging.ERROR, log_to_driver=False)
+        except (ConnectionError, ValueError) as error:
+            raise InputError(f"--ray {address}: {error}") from None
+    gpus_by_node = {node["NodeID"]: node["Resources"].get("GPU", 0) for node in ray.nodes() if node["Alive"]}
+    total, largest = sum(gpus_by_node.values()), max(gpus_by_node, key=gpus_by_node.__getitem__)
+    needed = math.prod(options.get(f"{kind}_parallel_size", 1) for kind in ("tensor", "pipeline", "data"))
+    if 0 < total < needed * replicas:
+        raise InputError(f"{replicas} replicas need {needed * replicas} GPUs; the cluster has {total:g}.")
+    if total and needed > gpus_by_node[largest]:
+        # Too large for one node: vLLM claims the GPUs itself, from a node that has some.
+        options = {"distributed_executor_backend": "ray"} | options
+        env = {"RAY_ADDRESS": ray.get_runtime_context().gcs_address}
+        placement = {"scheduling_strategy": NodeAffinitySchedulingStrategy(largest, soft=False)}
+    else:
+        env, placement = LOOPBACK, {"scheduling_strategy": "SPREAD", "num_gpus": needed if total else 0}
+    actor = ray.remote(VllmServer).options(num_cpus=1, max_concurrency=10_000, **placement)
+    return [RayServer(actor.remote(), options, env) for _ in range(replicas)]

@@ -1,0 +1,38 @@
+"""Runs a command and ends it, with all its children, when standard input closes.
+
+The pipe closes however the builder dies, SIGKILL included, so no engine is ever left holding a GPU.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+GRACE_SECONDS = 10
+
+
+def main() -> int:
+    child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, start_new_session=True)
+    over = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: over.set())
+
+    def watch(ends: Callable[[], object]) -> None:
+        ends()
+        over.set()
+
+    for ends in (child.wait, lambda: os.read(0, 1)):
+        threading.Thread(target=watch, args=(ends,), daemon=True).start()
+    over.wait()
+    with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+        os.killpg(child.pid, signal.SIGTERM)
+        child.wait(GRACE_SECONDS)
+    with suppress(ProcessLookupError):
+        os.killpg(child.pid, signal.SIGKILL)
+    return child.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

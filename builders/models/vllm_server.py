@@ -1,0 +1,86 @@
+"""One `vllm serve` process on this machine's loopback, from start to certain end."""
+
+import asyncio
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from builders.errors import BuildError, InputError
+from builders.models.http import Http, Response
+from builders.models.protocol import parse
+from builders.models.types import Passing
+
+LOG_LINES = 25
+LOOPBACK = {"VLLM_HOST_IP": "127.0.0.1"}  # for the sockets between vLLM's own processes
+
+
+def find_vllm() -> str | None:
+    """The `vllm` command of this environment, or else of another one on the PATH."""
+    return shutil.which("vllm", path=Path(sys.executable).parent) or shutil.which("vllm")
+
+
+def flags(options: dict[str, Any]) -> list[str]:
+    words = []
+    for name, value in options.items():
+        name = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{name}" if value else f"--no-{name}")
+        elif isinstance(value, list):
+            words += [f"--{name}", *map(str, value)]
+        else:
+            words.append(f"--{name}={json.dumps(value) if isinstance(value, dict) else value}")
+    return words
+
+
+class VllmServer:
+    def __init__(self) -> None:
+        self.process: subprocess.Popen[bytes] | None = None
+
+    async def start(self, model: str, options: dict[str, Any], env: dict[str, str], log_path: str | None) -> int:
+        """Wait until the model is loaded, and return its context length."""
+        if not (command := find_vllm()):
+            raise InputError('vLLM is not installed. Run: pip install ".[vllm]"')
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        key = secrets.token_hex(16)  # other users of this machine can reach its loopback
+        inherited = {name: value for name, value in os.environ.items() if name != "OPENAI_API_KEY"}
+        private = {"VLLM_API_KEY": key, "VLLM_NO_USAGE_STATS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+        tether = [sys.executable, "-I", str(Path(__file__).with_name("tether.py"))]
+        serve = [command, "serve", model, *flags(options | {"host": "127.0.0.1", "port": port})]
+        with open(log_path, "w+b") if log_path else tempfile.TemporaryFile() as log:
+            self.http = Http(f"http://127.0.0.1:{port}/v1", key)
+            self.process = subprocess.Popen(
+                tether + serve,
+                env=inherited | env | private,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+            while self.process.poll() is None:
+                with suppress(Passing):
+                    if (response := await self.http.request("GET", "/models")).status == 200:
+                        return parse(response)["data"][0]["max_model_len"]
+                await asyncio.sleep(0.25)
+            log.seek(0)
+            lines = log.read().decode(errors="replace").splitlines()
+        # The cause is in a worker's traceback, far above the server's own.
+        causes = list(dict.fromkeys(line[:400] for line in lines if "Error: " in line or "error: " in line))
+        raise BuildError("vLLM ended while starting:\n" + "\n".join((causes or lines)[-LOG_LINES:]))
+
+    async def request(self, method: str, path: str, body: bytes | None = None) -> Response:
+        return await self.http.request(method, path, body)
+
+    async def close(self) -> None:
+        if self.process:
+            await self.http.close()
+            await asyncio.to_thread(self.process.communicate)  # closes the tether's pipe

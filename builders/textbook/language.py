@@ -1,0 +1,45 @@
+"""Tells English prose from other languages, and formulas from prose."""
+
+import re
+from collections import Counter
+from functools import cache
+from typing import Any
+
+FORMULA = re.compile(
+    r"\$\$.+?\$\$|(?<!\\)\$(?:\\text\{[^{}]*\}|\\.|[^$\\])+\$|\\\(.{1,2000}?\\\)|\\\[.{1,5000}?\\\]", re.S
+)
+WORDS_IN_FORMULA = re.compile(r"\\(?:text\w*|mbox)\s*\{((?:[^{}]|\{[^{}]*\})*)\}")
+ENGLISH = {"the", "and", "if", "then", "are", "that", "with", "which", "every", "be", "called", "has", "its", "such"}
+OTHER_SCRIPT = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u03ff\u1d00-\u2bff\U0001d400-\U0001d7ff]")  # Greek is mostly maths
+SURE = 0.99
+
+
+@cache
+def identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def prose(text: str) -> str:
+    return FORMULA.sub(lambda match: " ".join(["", *WORDS_IN_FORMULA.findall(match[0]), ""]), text)
+
+
+def is_foreign(text: str) -> bool | None:
+    """None where the text is too short to tell."""
+    text = prose(text)
+    words = re.findall(r"[^\W\d_]{2,}", text.lower())
+    if 2 * len(OTHER_SCRIPT.findall(text)) > len(words):
+        return True
+    if 12 * sum(word in ENGLISH for word in words) > len(words):
+        return False
+    if len(words) < 5:
+        return None
+    language, probability = identifier().classify(text)
+    return False if language == "en" else True if probability > SURE and ENGLISH.isdisjoint(words) else None
+
+
+def formulas(text: str) -> Counter[str]:
+    """Each formula apart from its words, spacing and closing punctuation. Their order may differ by language."""
+    bare = (WORDS_IN_FORMULA.sub(r"\\text{}", match[0]) for match in FORMULA.finditer(text))
+    return Counter(re.sub(r"\s", "", formula).strip("$").rstrip(".,;") for formula in bare)

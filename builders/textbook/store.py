@@ -1,0 +1,60 @@
+"""Keeps `textbook/` up to date without undoing what a person has changed there."""
+
+import json
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+
+from builders.run.build import Build
+from builders.text import digest, read_text
+from builders.textbook.tables import passages_in
+from builders.textbook.types import EXAMPLE, EXERCISE, Passage
+
+FILES = {"concept": "concepts.jsonl", EXAMPLE: "examples.jsonl", EXERCISE: "exercises.jsonl"}
+
+
+def replace_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (draft := path.with_name(f".{path.name}.new")).write_text(text, encoding="utf-8")
+    draft.replace(path)
+
+
+def stored(path: Path) -> list[tuple[Passage, str | None]]:
+    """Each row, with the digest that it had when we wrote it."""
+    if not path.exists() or not read_text(path).strip():
+        return []
+    return [(passage, record.first("as_read")) for passage, record in passages_in(str(path))]
+
+
+def merge(build: Build, passages: list[Passage]) -> list[Passage]:
+    """Write the passages as read, except for rows that a person edited, added or deleted; return the result."""
+    result = []
+    for group, name in FILES.items():
+        path, note = build.out / "textbook" / name, f"ids in {name}"
+        fresh = {it.id: it for it in passages if group == ("concept" if it.is_concept else it.kind)}
+        rows, before = stored(path), None
+        written = set(build.pool.journal.recall(note) or ()) if path.exists() else set()
+        deleted = written - {passage.id for passage, _ in rows}
+        edited, following = dict[str, tuple[Passage, str | None]](), defaultdict(list)
+        for passage, as_read in rows:
+            by_hand = as_read != digest(passage.title, passage.text)
+            if passage.id in fresh:
+                before = passage.id
+                edited |= {passage.id: (passage, as_read)} if by_hand else {}
+            elif by_hand:
+                following[before].append((passage, as_read))
+        merged = list(following[None])
+        for passage in fresh.values():
+            if passage.id not in deleted:
+                merged.append(edited.get(passage.id, (passage, digest(passage.title, passage.text))))
+            merged += following[passage.id]
+        if strays := [passage for rows in following.values() for passage, as_read in rows if as_read]:
+            build.note(f"Edited by hand, no longer in the source, and kept: {', '.join(it.title for it in strays)}")
+        if not build.settings.dry_run:
+            lines = (asdict(passage) | {"as_read": as_read} for passage, as_read in merged)
+            present = ({key: value for key, value in line.items() if value is not None} for line in lines)
+            text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in present)
+            replace_text(path, text.replace("\u2028", "\\u2028"))
+            build.pool.journal.note(note, list(fresh))
+        result += [passage for passage, _ in merged]
+    return result
