@@ -1,19 +1,21 @@
 """The checks on a question that need no model. Each rejects only when it is sure."""
 
 import re
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
 from builders.errors import Rejected
-from builders.quiz.explanation import NEGATIVE_STEM, check_arithmetic, check_conclusion
+from builders.quiz.explanation import NEGATIVE_STEM, THOUSANDS, check_arithmetic, check_conclusion
 from builders.quiz.latex import canonical, latex_fault, plain, without_maths
 from builders.quiz.maths import Letters, equal, value
 from builders.quiz.references import references
 from builders.quiz.types import LETTERS, Question
 
 ALL_OF_THEM = re.compile(
-    r"\W*all (?:three |four )?(?:of )?(?:the )?(?:above|these|them|other|previous|preceding|foregoing|listed|given|(?=options|choices))"
-    r" ?(?:options|choices|answers|statements)?(?: above)?(?: are (?:correct|true|valid))?\W*$|\W*all (?:of )?the above(?![\w-])",
+    r"\W*all (?:three |four )?(?:of )?(?:the )?(?:above|these|them|other|previous|preceding|listed|given|options)"
+    r"(?: options| choices| answers| statements)?(?: above)?(?: are (?:correct|true|valid))?\W*$"
+    r"|\W*all (?:of )?the above(?![\w-])",
     re.I,
 )
 SOURCE = (
@@ -22,13 +24,18 @@ SOURCE = (
 )
 PHRASE_END = r"(?=\s*+(?:[,.?:;)]|$)| (?:above|provided|given|is|are|what|which|how|why|to|for|as|about|on)\b)"
 POINTS_AT_SOURCE = re.compile(
-    rf"\b(?:according to|based on|as per|(?:discussed|described|stated|defined|mentioned|given|presented|introduced"
+    r"\b(?:according to|based on|as per|(?:discussed|described|stated|defined|mentioned|given|presented|introduced"
     rf"|shown|explained|provided|listed|covered|proved|outlined) (?:in|by)) (?:the|this|our) {SOURCE}{PHRASE_END}"
-    rf"|\b(?:in|from) (?:the|this) (?:textbook|passage|chapter|lecture|lesson|excerpt|learning material|text){PHRASE_END}"
-    rf"|\b(?:the|this) {SOURCE} (?:say|state|describe|define|mention|discuss|call|explain)s?\b"
-    r"|\baccording to the (?:(?:given|provided|above) )?(?:theorem|lemma|corollary|proposition|concept)(?=\s*+[,.?])"
-    r"|\b(?:the|this) (?:concept|definition|theorem) (?:text|provided)\b"
-    r"|\b(?:discussed|mentioned|introduced|seen|proved) (?:earlier|previously|in class)|\bprevious (?:question|exercise)",
+    r"|\b(?:in|from) (?:the|this) (?:textbook|passage|chapter|lecture|lesson|excerpt|learning material|text)"
+    rf"{PHRASE_END}|\b(?:the|this) {SOURCE} (?:say|state|describe|define|mention|discuss|call|explain)s?\b"
+    r"|\b(?:discussed|mentioned|introduced|seen|proved) (?:earlier|previously|in class)"
+    r"|\bprevious (?:question|exercise)|\b(?:the|this) concept (?:text|provided|described)\b",
+    re.I,
+)
+# Later in a stem these may point at the stem's own first sentence.
+POINTS_BACK = re.compile(
+    r"\b(?:(?:stated|described|defined|shown|discussed|given) above|this (?:section|chapter)|in the (?:figure|diagram)"
+    r"|according to the (?:(?:given|provided|above) \w+|theorem|lemma|corollary|proposition|concept))(?=\s*+[,.?])",
     re.I,
 )
 NUMBERED_RESULT = re.compile(
@@ -36,16 +43,16 @@ NUMBERED_RESULT = re.compile(
     r" \(?\d++(?:\.\d+)*+\)?|(?i:theorem|lemma|equation|formula) \(?\d++(?:\.\d+)++\)?(?=[,?]| [a-z]{2}))"
 )
 ABOUT_FORM = re.compile(
-    r"(?<!quadratic )(?<!linear )\bforms?\b(?! an? )|simplif|simplest|factor(?:ed|i[sz]|ing|\b(?! of))|expan[ds]|lowest terms|reduced"
-    r"|notation|writ(?:e|ten|ing)|express(?:ed|es)?\b|\bas an? |rationali[sz]|\b(?:law|property|axiom|identity(?! matrix))\b"
-    r"|commut|associat|distribut|significant|decimal|precis|improper|denominator|numerator|complet\w+ the square|partial fraction"
-    r"|\b(?:step|set.?up|calculation|computation|method|way|syntax|literal|string|version)s?\b|permutation|cycle|decompos"
-    r"|which (?:\w+ ){0,4}(?:is an?|shows|illustrates) |order of the terms|(?:a|de)scending",
+    r"(?<!quadratic )(?<!linear )\bforms?\b(?! an? )|simplif|simplest|factor(?:ed|i[sz]|ing|\b(?! of))|expan[ds]"
+    r"|lowest terms|reduced|notation|writ(?:e|ten|ing)|express(?:ed|es)?\b|\bas an? |rationali[sz]"
+    r"|\b(?:law|property|axiom|identity(?! matrix))\b|commut|associati|distributi|significant|decimal|precis"
+    r"|improper|mixed number|denominator|numerator|complet\w+ the square|partial fraction|permutation|cycle|decompos"
+    r"|\b(?:step|set.?up|calculation|computation|method|(?<!many )way|syntax|literal|string|version)s?\b|scending"
+    r"|\bwhich (?:\w+ ){0,4}(?:shows|illustrates|is an? (?:fraction|percentage|product|sum|power|\w+nomial))\b",
     re.I,
 )
 NON_COMMUTING = re.compile(
-    r"matri|vector|group|\bring|quaternion|operator|\bmaps?\b|mapping|transformation|compos|algebra|\bwords?\b|language",
-    re.I,
+    r"matrices|group|\bring|quaternion|operator|\bmaps?\b|mapping|compos|algebra\b|\bwords?\b|language", re.I
 )
 
 
@@ -64,11 +71,15 @@ def check(question: Question) -> None:
     for text in question.question, *options, question.explanation:
         if fault := latex_fault(text):
             raise Rejected("broken_latex", fault)
-    _check_stands_alone(question)
+    if pointer := next(_pointers(question), None):
+        raise Rejected("not_standalone", f"{pointer[0]!r} points to text that the question does not show")
     if giveaway := next(filter(ALL_OF_THEM.match, options), None):
         raise Rejected("giveaway", f"an option such as {giveaway!r} is nearly always the key")
     _check_options_differ(question)
     *in_options, in_explanation = references(question)
+    for option, named in zip(options, in_options, strict=True):
+        if len(named) == len(options) - 1 > 2 and not re.search(r"(?i)\b(?:none|neither|not|or)\b", option):
+            raise Rejected("giveaway", f'{option!r} amounts to "all of the above"')
     check_arithmetic(question, in_explanation)
     if not in_options[question.key]:  # under the key "Both A and B", A is rightly called correct
         check_conclusion(question, in_explanation)
@@ -87,20 +98,19 @@ def _spellings(question: Question) -> list[str]:
     return [canonical(option) for option in question.options]
 
 
-def _check_stands_alone(question: Question) -> None:
+def _pointers(question: Question) -> Iterator[re.Match[str]]:
+    """Words that point to text which the question does not show."""
     stem = question.question
-    quotes_its_source = re.search(
-        r"(?i)(?:following|this) (?:passage|text|excerpt)[^.?]{0,30}[:\n]|[\"“][^\"“”]{60,}[\"”]", stem
-    )
-    for text in stem, *question.options:
-        if not quotes_its_source and (found := POINTS_AT_SOURCE.search(text)):
-            raise Rejected("not_standalone", f"{found[0]!r} points to text that the question does not show")
+    if not re.search(r"(?i)(?:following|this) (?:passage|text|excerpt)[^.?]{0,30}[:\n]|[\"“][^\"“”]{60,}[\"”]", stem):
+        for text in stem, *question.options:
+            yield from POINTS_AT_SOURCE.finditer(text)
+    yield from POINTS_BACK.finditer(re.split(r"(?<=[.:])\s|\n", stem, maxsplit=1)[0])
     stated = set()
     for found in NUMBERED_RESULT.finditer(without_maths(stem)):
         if re.compile(r"\**:|\.\*\*|,? (?:which )?(?:states|says)(?: that|:)| \(|-\w").match(stem, found.end()):
             stated.add(found[0])
         elif found[0] not in stated and not stem.endswith(("'s ", "’s "), 0, found.start()):
-            raise Rejected("not_standalone", f"{found[0]!r} points to text that the question does not show")
+            yield found
 
 
 def _check_options_differ(question: Question) -> None:
@@ -133,5 +143,10 @@ def _meaning(option: str, letters: Letters) -> tuple[tuple[object, ...], Any] | 
         re.search(r"\\cdot|\*", expression) and len(set(re.findall(r"(?<![\\a-z])[uvw]\b", expression))) > 1
     ):
         return None
+    if re.fullmatch(r"[\s\d.,]++(?:\\?%\s*)?", expression):
+        expression = re.sub(r"\\?%", "/100", THOUSANDS.sub("", expression))
+    if members := re.fullmatch(r"\s*+\\\{([-\d\s,]*+)\\\}\s*", expression):  # a set of whole numbers
+        name, expression = f"{name} set", f"({','.join(sorted(members[1].replace(' ', '').split(',')))})"
+    result = value(expression, letters)
     result = value(expression, letters)
     return None if result is None else ((canonical(name), unit and unit[0], r"\begin" in expression), result)

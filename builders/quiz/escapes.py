@@ -9,9 +9,12 @@ from builders.text import well_formed
 
 CONTROLS = {"\a": "a", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t", "\v": "v"}
 CONTROL = re.compile(r"([\a\b\f\n\r\t\v])([a-zA-Z]+)")
-ENVIRONMENT = re.compile(r"(?<!\\)(\\++)(?:(begin)\{|end\{|substack\{(?:[^{}]|\{[^{}]*+\})*+\})")
+ENVIRONMENT = re.compile(
+    r"(?<!\\)\\++(?:(begin|end)\{(?=\w{0,9}(?:matrix|array|cases|align|gather|split|tabular|multline))"
+    r"|substack\{(?:[^{}]|\{[^{}]*+\})*+\})"
+)
 RUN = re.compile(r"(?<!`)`[^`\n]++`|(\\++)([a-zA-Z]*)")  # a code span is matched so as to be left alone
-LOST_ROW_BREAK = re.compile(r"(?<![\\,])(?<!, )\\(?=[\d-]|[a-zA-Z](?![a-zA-Z{])|\s(?!\s*\\text))")
+LOST_ROW_BREAK = re.compile(r"(?<![\\,])(?<!, )\\(?=[\d\n-]|[a-z](?![a-zA-Z{])|(?<= \\) (?!\s*+\\text))")
 FUNCTIONS = {"sin", "cos", "tan", "log", "exp", "det", "max", "min"}  # may begin a row without a backslash
 
 JSON_START = re.compile(r'\{\s*+"|\[\s*+(?:"|\{\s*+")')
@@ -107,12 +110,12 @@ def _split_at_environments(text: str) -> list[tuple[str, bool]]:
     """The text in pieces, each with whether it is an environment, where two backslashes can be a row break."""
     pieces, depth, start = [], 0, 0
     for mark in ENVIRONMENT.finditer(text):
-        is_end = mark[0].endswith("end{")
+        is_end = mark[1] == "end"
         if depth == 0 and not is_end:
             pieces.append((text[start : mark.start()], False))
             start = mark.start()
         if depth or not is_end:
-            depth += bool(mark[2]) - is_end
+            depth += (mark[1] == "begin") - is_end
             if depth == 0:
                 pieces.append((text[start : mark.end()], True))
                 start = mark.end()

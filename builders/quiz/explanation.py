@@ -12,36 +12,37 @@ from builders.quiz.references import Reference
 from builders.quiz.types import LETTERS, Question
 
 OTHER_ARITHMETIC = re.compile(
-    r"\b[pb]?mod(?:ulo|ular|ulus)?\b|congruen|\\equiv|≡|(?:\b[ZF]|[ℤ𝔽])\}?(?:_|/|[₂-₉]|\d)|\bGF\b|galois|residue"
-    r"|finite (?:field|ring)|(?:field|ring) (?:with|of) \S+ elements|-element field|characteristic (?:\W?\d|two|three|\W?p\b)"
-    r"|\bin base|\bbase-\w|binary|ternary|octal|hexadecimal|boolean|\bx?or gate|\bxor\b|clock\b|tropical|max-plus"
-    r"|cycle|transposition|floating.point|overflow|concatenat|(?:operation|addition|multiplication)\b[^.]{0,40}defined"
-    r"|defined?\b[^.]{0,40}(?:operation|addition|multiplication|\*)|contradict|absurd",
+    r"\b[pb]?mod(?:ulo|ular|ulus)?\b|congruen|\\equiv|≡|(?-i:\b[ZF]|[ℤ𝔽])\}?[_/₂-₉\d]|\bGF\b|galois|residue"
+    r"|finite (?:field|ring)|(?:field|ring) (?:with|of) \S+ elements|-element field"
+    r"|characteristic (?:\W?\d|two|three|\W?p\b)|\bin base|\bbase-\w|binary|ternary|octal|hexadecimal|boolean"
+    r"|\bx?or gate|\bxor\b|clock\b|tropical|max-plus|\bcycle|transposition|floating.point|overflow|concatenat"
+    r"|(?:operation|addition|multiplication)\b[^.]{0,40}defined|defined?\b[^.]{0,40}(?:operation|addition|\*)"
+    r"|contradict|absurd",
     re.I,
 )
-ROUNDING = re.compile(
-    r"\bround|approx|nearest|about \W?\d|floor|ceil|truncat|integer div|remainder|quotient|estimat", re.I
-)
+ROUNDING = re.compile(r"\bround|approx|nearest|floor|ceil|truncat|integer div|remainder|quotient|estimat", re.I)
+# The sentence may be quoting a falsehood, or trying a candidate.
 DOUBT = re.compile(
     r"mistak|incorrect|wrong|false|misconception|\berror|erroneous|impossib|inconsisten|invalid|\bfail|fallac|tempt"
     r"|\b(?:would|might|could|may|suppos\w+|assum\w+|claim\w*|think\w*|believ\w+|forg[eo]t\w*|confus\w+|students?"
-    r"|whether|instead|requires?|untrue|nonsense|distractors?|cannot|never|no solutions?|ignor\w+|trap|slip)\b"
-    r"|(?:not|n't) (?:an? |the )?(?:true|hold|satisf|correct|right|possible|valid|case|solution|work|equal|mean|get|give)"
-    r"|\bif \W?[\d(-]|\bnot \W?[\d(-][^=,.]{0,30}=",
+    r"|whether|instead|requires?|untrue|unequal|nonsense|distractors?|cannot|never|no solutions?|ignor\w+|trap|slip)\b"
+    r"|(?:not|n't) (?:an? |the )?(?:true|hold|satisf|correct|right|possible|valid|case|solution|work|equal|mean|give)"
+    r"|\bif \W?[\d(-]|\bnot \W?[\d(-][^=,.]{0,30}=|\?|in absolute value",
     re.I,
 )
 PART = re.compile(
     r"(?P<opens>\\begin\{\w*matrix\}|\\\{|[({\[])|(?P<closes>\\end\{\w*matrix\}|\\\}|[)}\]])"
-    r"|(?P<ends>;|(?<!\d),|,(?!\d)|\\(?:implies|iff|Rightarrow|q?quad)(?![a-z])|\\text\{ ?(?:and|so|or) ?\}|\\\\)|\\.|="
+    r"|(?P<ends>[;<>]|(?<!\d),|,(?!\d)|\\(?:implies|iff|Rightarrow|q?quad|neq?|approx)(?![a-z])"
+    r"|\\text\{ ?(?:and|so|or) ?\}|\\\\)|\\.|="
 )
 THOUSANDS = re.compile(r"(?<=\d)(?:,|\{,\})(?=\d{3}\b)")
 OPERATION = re.compile(r"[\d)}]\s*+[-+−*/×·÷^!(]|\\(?:cdot|times|div|d?frac|sqrt|binom)|vmatrix|\}\s*+\\begin|[√²³]")
-# 2 × 1000 = 2 km is a conversion.
-UNIT = re.compile(
+UNIT = re.compile(  # 2 × 1000 = 2 km is a conversion
     r" ?(?:%|(?:percent|[mb]illion|thousand|hundred|dozen|[kcm]?[mgL]|kilo\w+|hours?|minutes?|cents|degrees)\b)"
 )
 AFTER_A_RESULT = re.compile(
-    r"$|[,;\n]|[.:](?!\S)|(?<= )(?!times|plus|minus|\w+ths|halves|thirds)(?:and|so|which|as|because|since|is|in|for|\w{3,}s)\b"
+    r"$|[,;\n]|[.:](?!\S)|(?<= )(?!times|plus|minus|\w+ths|halves|thirds)"
+    r"(?:and|so|which|as|because|since|is|in|for|by|here|total|\w{3,}s)\b"
 )
 THE_ANSWER_IS = re.compile(
     r"(?:\b(?:(?:the|final|correct|right|best) answer|(?:correct|right|best) (?:option|choice))"
@@ -55,8 +56,8 @@ IS_CORRECT = re.compile(
 HEDGE = re.compile(r"\b(?:if|unless|otherwise|not|neither|nor)\b(?!.*\b(?:so|thus|therefore|hence)\b)", re.I)
 PROSE_SUM = re.compile(r"(?:[\d+*/×·÷−^=() -]|[.,](?=\d))++")
 TAKES_AN_OPERAND = re.compile(
-    r"(?:\b(?:of|times|plus|minus|over|by|twice|half|root|sqrt|log|ln|sin|cos|tan|exp|det|choose|and|negative|squared|[b-z])"
-    r"|[^\w\s.,:;])$",
+    r"(?:\b(?:of|times|plus|minus|over|by|twice|half|root|sqrt|log|ln|sin|cos|tan|exp|det|choose|negative|squared"
+    r"|step|case|row|column|[b-z])|[^\w\s.,:;])$",
     re.I,
 )
 NEGATIVE_STEM = re.compile(r"\b(?:not|except|false|incorrect|wrong|cannot|fails?|misconception|mistake|error)\b", re.I)
@@ -88,7 +89,7 @@ def _sentences(text: str) -> list[tuple[int, str]]:
 def _chains_in_maths(sentence: str) -> Iterator[list[str]]:
     """The sides of each chain of equalities. A side that may be part of something longer is left empty."""
     for start, end in maths_spans(sentence)[0]:
-        maths = re.sub(r"\\(?:begin|end)\{align(?:ed|\*)?\}|&(?==)|\\\\(?=\s*+&?=)", "", sentence[start:end])
+        maths = re.sub(r"\\(?:begin|end)\{align(?:ed|\*)?\}|\\boxed|&(?==)|\\\\(?=\s*+&?=)", "", sentence[start:end])
         maths = THOUSANDS.sub("", maths)
         chains: list[list[str]] = [[]]
         depth = position = 0
@@ -107,17 +108,16 @@ def _chains_in_maths(sentence: str) -> Iterator[list[str]]:
 
 
 def _chains_in_prose(sentence: str) -> Iterator[list[str]]:
-    prose = without_maths(sentence)
+    prose = re.sub(r"(?<![\w)])\*\*(?=\S)|(?<=\d)\*\*(?![\d(-])", " ", without_maths(sentence))  # bold, not a power
     for run in PROSE_SUM.finditer(prose):
         if "=" not in run[0]:
             continue
         sides = THOUSANDS.sub("", run[0]).split("=")
         if sides[0].count("(") > sides[0].count(")") and sides[-1].rstrip().endswith(")"):
             sides[0], sides[-1] = sides[0].replace("(", "", 1), sides[-1].rstrip()[:-1]
-        if TAKES_AN_OPERAND.search(prose[max(0, run.start() - 12) : run.start()]) or (
-            run.start()
-            and not re.match(r" *(?<=\s)[-−]?[\d(]", run[0] if prose[run.start() - 1] != "\n" else f" {run[0]}")
-        ):
+        before = prose[max(0, run.start() - 12) : run.start()]
+        begins_cleanly = re.match(r"\s+[-−]?[\d(]", f" {run[0]}" if before[-1:] in "\n" else run[0])
+        if TAKES_AN_OPERAND.search(before) or not begins_cleanly:
             sides[0] = ""
         if not AFTER_A_RESULT.match(prose, run.end()) or UNIT.match(prose, run.end()):
             sides[-1] = ""
@@ -128,14 +128,14 @@ def _is_false(left: str, right: str, rounded: bool) -> bool:
     # Without an operation, as in 0 = 1, it is an equation that has no solution rather than a sum.
     first = value(left) if OPERATION.search(f"{left}={right}") else None
     second = None if first is None else value(right)
-    if second is None or not comparable(first, second):
+    if first is None or second is None or not comparable(first, second):
         return False
     places = min(map(len, re.findall(r"\.(\d+)", right) or re.findall(r"^\W*\d+\.(\d+)\s*$", left)), default=0)
 
     def agree(exact: Any, shown: Any) -> bool:
         gap, is_cut = abs(exact - shown), shown.is_Integer and not exact.is_Integer
         within_last_digit = (places or (rounded and is_cut)) and gap * 10**places < 1
-        within_a_percent = ("." in left or is_cut or rounded) and gap * 90 <= abs(exact)
+        within_a_percent = ("." in left or "pi" in left + right or is_cut or rounded) and gap * 90 <= abs(exact)
         return bool(equal(exact, shown) or within_last_digit or within_a_percent)
 
     return not (all(map(agree, first, second)) if first.is_Matrix else agree(first, second))

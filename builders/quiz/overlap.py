@@ -13,13 +13,14 @@ from builders.quiz.types import Question
 Tokens = tuple[str, ...]
 
 WINDOW = 4  # tokens that must match in a row
-SHARE = 0.8  # of the tokens of the inner text
+SHARE, LONG = 0.8, 12  # of a long inner text, or one with data, this share of the tokens is enough
 SHORTEST_EXACT, SHORTEST_ITEM, SHORTEST_STEM = 3, 5, 7
 MOST_POSTINGS, MOST_CANDIDATES = 5000, 20  # bound the work for one question
 
 STOCK = """a an the of is are be to in on for and that this which what following statement statements true correct
     let if then given suppose consider find compute calculate determine evaluate solve show prove value it its with
-    why do does has have explain begin end pmatrix bmatrix vmatrix text mathrm mathbf mathbb mathcal boldsymbol vec frac"""
+    why do does has have explain
+    begin end pmatrix bmatrix vmatrix text mathrm mathbf mathbb mathcal boldsymbol vec frac"""
 NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve twenty hundred twice half + -"
 IGNORED, QUANTITIES = frozenset(STOCK.split()), frozenset(NUMBER_WORDS.split())
 SPELLINGS = {"cdot": "times", "*": "times", "varphi": "phi", "varepsilon": "epsilon", "lamda": "lambda"}
@@ -27,7 +28,7 @@ NOT_CONTENT = re.compile(
     r"^\W{0,3}(?:(?:exercise|problem|question) \d[\d.]*|\d[\d.]*[.)](?=\s))|\{array\}(?:\{[lcr| ]*\})?"
     r"|(?<=[a-z])-(?=[a-z]{3})|(?<!\S)\(?[a-e][.)](?=\s)(?<![-+=,] .\))"
 )
-TOKEN = re.compile(r"[a-z]+|\d+(?:\.\d+)?|[-+*=<>α-ω\u3040-\u9fff]|[^\W\d_a-z]+")
+TOKEN = re.compile(r"[a-z]+|_\d+|\d+(?:\.\d+)?|[-+*=<>α-ω\u3040-\u9fff]|[^\W\d_a-z]+")
 
 
 class Overlap:
@@ -74,7 +75,7 @@ class Overlap:
 
 def _has_data(tokens: Tokens) -> bool:
     """Whether the text has numbers of its own, more than the size of a matrix."""
-    return sum(token[0].isdigit() for token in tokens) >= 4
+    return sum(token[0].isdigit() for token in tokens) >= 3
 
 
 def _asks_in_options(question: Question) -> bool:
@@ -84,7 +85,8 @@ def _asks_in_options(question: Question) -> bool:
 
 def _tokens(text: str) -> Tokens:
     """The words, numbers and signs that carry the content."""
-    text = NOT_CONTENT.sub(" ", unicodedata.normalize("NFKC", plain(text)).lower().strip())
+    text = re.sub(r"_\s*+\{|(?<![₀-₉])(?=[₀-₉])", "_", plain(text))
+    text = NOT_CONTENT.sub(" ", unicodedata.normalize("NFKC", text).lower().strip())
     tokens: list[str] = []
     for token in TOKEN.findall(text):
         token = unicodedata.name(token).split()[-1].lower() if len(token) == 1 and "α" <= token <= "ω" else token
@@ -117,4 +119,5 @@ def _is_inside(inner: Tokens, places: dict[Tokens, list[int]]) -> bool:
     missing = [token for at, token in enumerate(inner) if at not in covered]
     other_numbers = any(token[0].isdigit() or token in QUANTITIES for token in missing)
     other_task = len(inner) - 1 not in covered and not _has_data(inner)  # a stock opening, then something else
-    return len(covered) >= SHARE * len(inner) and not other_numbers and not other_task
+    share = SHARE if len(inner) >= LONG or _has_data(inner) else 1
+    return len(covered) >= share * len(inner) and not other_numbers and not other_task

@@ -16,6 +16,7 @@ NOUN = r"\b(?i:options?|choices?|alternatives?|distractors?|answers?)"
 VERDICT = (
     r"[*)]{0,3} (?:is|are) (?:(?:also|both|all|not|the|only|therefore) ){0,3}(?:(?:in)?correct|wrong|right(?![ -]\w))"
 )
+TRUTH = r" (?:(?:is|are) (?:also |both |all |not )?(?:true|false)|holds|fails)"
 
 AFTER_NOUN = re.compile(
     rf"{NOUN}(\*{{0,2}}(?: is:?| are|:| (?:must|should|would) be)\*{{0,2}})? ({DRESSED}(?:{AND}{DRESSED}){{0,9}})"
@@ -28,10 +29,15 @@ BY_POSITION = re.compile(
 UNMOVABLE = re.compile(
     rf"{NOUN} \(?[A-J]\)?(?: ?[-–] ?| to | through )\(?[A-J]\b"
     r"|(?i:\b(?:(?:first|last) (?:two|three|\d)|previous|preceding|next|former|latter|middle) options?\b)"
-    rf"|(?i:\bthe (?:first|second|third|fourth|last)(?: one| statement| two| three)?{VERDICT})"
 )
+# These name options unless the stem has a list of its own.
+BARE_POSITION = re.compile(
+    rf"\b[Tt]he {ORDINAL}(?:(?: two| three)?{VERDICT}|(?: two| three)? (?:one|statement)s?(?:{VERDICT}|{TRUTH}))"
+)
+OWN_LIST = re.compile(r"\bII\b|\(ii\)|\b2[.):] |(?i:statement 2|\b(?:two|three) statements|\bsecond\b)")
 COMBINATION = re.compile(
-    rf"(?:(?i:both|neither|either|only|all of|none of|statements?) ){{0,2}}{DRESSED}(?:(?:{AND}|,? but not ){DRESSED}){{0,9}}"
+    rf"(?:(?i:both|neither|either|only|all of|none of|statements?) ){{0,2}}"
+    rf"{DRESSED}(?:(?:{AND}|,? but not ){DRESSED}){{0,9}}"
     r"(?: only| above| (?:is|are) (?:both |all )?(?:correct|true|false|incorrect))?\.?"
 )
 NONE_ABOVE = re.compile(
@@ -39,11 +45,11 @@ NONE_ABOVE = re.compile(
 )
 ARTICLE = re.compile(
     r"A (?!(?:is|are|and|or|nor|but|has|was|does|only|because|since|as|which|would|can|cannot|also|instead"
-    r"|(?!series|basis|lens)[a-z]+[^\Wsua]s)\b)[\w$*\"(\\]"
+    r"|(?:[a-z]+ly )?(?!series|basis|lens)[a-z]+[^\Wsua]s)\b)[\w$*\"(\\]"
 )
 CLAUSE_START = re.compile(
     r"(?:^|[.;:,!?\n]|\b(?:in|for|while|whereas|but|so|and|or|nor|unlike|only|out|thus|hence|therefore|both|neither"
-    r"|leaves|leaving|eliminates|choose|not|statements?))[\s*(-]*$",
+    r"|leaves|leaving|eliminates|choose|pick|select|not|statements?))[\s*(-]*$",
     re.I,
 )
 OPERATOR = tuple("=+×·<>≤≥≠∈⊂⊆∩∪|^_→")
@@ -63,6 +69,8 @@ def references(question: Question) -> list[list[Reference]]:
         if found := UNMOVABLE.search(text):
             raise _order_dependent(found[0])
     if found := re.search(rf"\b[Oo]ptions? \(?{LETTER}", question.question):
+        raise _order_dependent(found[0])
+    if (found := BARE_POSITION.search(question.explanation)) and not OWN_LIST.search(question.question):
         raise _order_dependent(found[0])
     in_options = [_in_option(question, own) for own in range(count)]
     names = "\n".join(
@@ -124,6 +132,8 @@ def _in_option(question: Question, own: int) -> list[Reference]:
         raise _order_dependent(text)
     if found := _explicit(text, question):
         return sorted(set(found), key=lambda reference: reference.start)
+    if (compared := re.search(rf"[Ss]ame as ({LETTER})", text)) and compared[1] not in _names(question.question):
+        raise _order_dependent(text)
     letters = _letters(text, 0, len(text))
     is_combination = COMBINATION.fullmatch(text) or re.match(rf"Both {LETTER} and {LETTER}[,;]", text)
     if not is_combination or "$" in text or len(text.strip("(). ")) == 1:
@@ -154,7 +164,10 @@ def _in_explanation(question: Question, given: str, options_use_letters: bool) -
             continue
         judged = re.match(rf"\)?(?:{AND}{DRESSED}){{0,9}}{VERDICT}", after)
         bracketed = name.isupper() and re.search(r"(?:^|[\s*])\($", before) and after[:1] == ")"
-        if before.rstrip(" (").endswith(OPERATOR) or after.lstrip(" )").startswith(OPERATOR):
+        if name not in names and name.isupper():  # "A is true" may be said of a proposition or an event A
+            judged = judged or re.match(rf"(?:{AND}{LETTER}){{0,9}}(?:{TRUTH}| (?:in)?correctly)", after)
+        is_operand = before.rstrip(" (").endswith(OPERATOR) or after.lstrip(" )").startswith(OPERATOR)
+        if is_operand or re.match(r" is (?:an?|the|any) (?:\w+ )?constant\b(?! \w+(?<!of)\b)", after):
             names.add(name)
         elif judged and name.isupper() and name in _names(without_maths(question.question)):
             if CLAUSE_START.search(before) and name not in [option.split()[-1] for option in question.options]:
@@ -162,7 +175,8 @@ def _in_explanation(question: Question, given: str, options_use_letters: bool) -
         elif judged and f"({name})" not in question.question:
             found[at] = letter
         elif bracketed or (name.isupper() and CLAUSE_START.search(before)):
-            bare.append((letter, bracketed or re.search(r"(?:^|\n)[\s*-]*$", before) and after[:1] in ".):"))
+            opens_a_line = re.search(r"(?:^|\n)[\s*-]*$", before) and after[:1] in ".):"
+            bare.append((letter, bool(bracketed or opens_a_line)))
         elif re.search(r"\b(?:is|are|than|from|with|as|like|of|to) $", before) and name.isupper():
             bare.append((letter, False))
         else:

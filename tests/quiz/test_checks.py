@@ -52,6 +52,9 @@ def test_identical_options(pair):
         ("$2^{n+1}$", r"$2 \cdot 2^n$"),
         ("$v_1 + v_2 + v_3$", "$v_3 + v_1 + v_2$"),
         ("$x = 0.25$", "$x = 1/4$"),
+        ("50%", "0.5"),
+        ("1,000", "$10^3$"),
+        (r"$\{1, 2\}$", r"$\{2, 1\}$"),
         ("1.5 metres", "3/2 metres"),
         ("$(1, 0.5)$", "$(1, 1/2)$"),
         ("$(B+C)A$", "$BA+CA$"),
@@ -124,6 +127,8 @@ def test_questions_about_form_may_have_equal_options(stem, options):
     [
         "Adding gives 3 + 2 = 6.",
         "Adding (3 + 2 = 6) settles it.",
+        "It is **3 + 2 = 6** by counting.",
+        r"$2 \cdot 3 = \boxed{7} \neq 0$",
         "There are 3 × 2 = 5 ways.",
         r"So $d = (4-1)(3-1) = 3 \cdot 2 = 5$, which is not zero.",
         r"We have $x = 1, y = 2^3 = 6$ here.",
@@ -161,6 +166,8 @@ def test_false_arithmetic(explanation):
         "Then $1 + 1 = 3$, a contradiction.",
         "The pair gives $1 + 2 = 4$. This is false.",
         "Option B comes from $3 + 2 = 6$.",
+        "- 2 + 2 = 4\n- 2**3 + 1 = 9",
+        "Does $2(1) + 3 = 7$? No.",
         "The last row says $0 = 1$.",
         "We solve x + 3 + 2 = 6, then 2x - 1 = 5 and f(2) + 1 = 9.",
         "We solve 3 + 2 = 10x.",
@@ -251,6 +258,7 @@ def test_broken_latex(stem):
         "What is the most useful test discussed in the learning material?",
         "According to the text, what is a ring?",
         "What does the author call a ring?",
+        "As stated above, what is a ring?",
         "By Theorem 4.2, what follows?",
         "Which step does the passage describe first?",
         "What does equation (3.1) give?",
@@ -275,6 +283,7 @@ def test_not_standalone(stem):
         "What is the stress in the material?",
         "What is the area of the section shown by $z = 1$?",
         "Theorem 1 states that ranks add. By Theorem 1, what follows?",
+        "A ring has two operations. As stated above, how many?",
         "How many pages are in the book?",
         "Ann reads the book. How many letters are in the text 'abc'?",
         "What solves the equation 2.5x = 5?",
@@ -287,6 +296,7 @@ def test_sound_stems(stem):
 def test_all_of_the_above_is_a_giveaway_even_when_it_is_not_the_key():
     for option in "All of the above.", "all of these", "All the above are true", "All of the other options":
         assert verdict(options=["1", "2", option]) == "giveaway"
+    assert verdict(options=["1", "2", "3", "A, B and C"]) == "giveaway"
     for option in "None of the above", "All real numbers", "All of the eigenvalues", "All the above-diagonal entries":
         assert verdict(options=["1", "2", option]) is None
 

@@ -25,6 +25,7 @@ HEALTHY = [
     "$\\begin{pmatrix}\nd & f \\\\\ne & g\n\\end{pmatrix}$",
 ]
 UNDOUBLEABLE = [
+    r"\begin{lemma}[N.\ Abel] $\Z$ is a ring. \end{lemma}",
     r"a\\b",
     r"$\begin{aligned} x &= 1 \\[2pt] y &= 2 \end{aligned}$",
     r"$\begin{pmatrix} cos t\\sin t \end{pmatrix}$",
@@ -65,7 +66,9 @@ def test_damage_is_mended(damaged, mended):
     assert repair(damaged) == mended
 
 
-FRAGMENTS = st.sampled_from([*"\\\\\\$ \n\t\f\b{}`(", "n", "eq", "u", "rac", "alpha", "begin{a}", "end{a}", "1"])
+FRAGMENTS = st.sampled_from(
+    [*"\\\\\\$ \n\t\f\b{}`(", "n", "eq", "u", "rac", "alpha", "begin{array}", "end{array}", "1"]
+)
 
 
 @given(st.lists(FRAGMENTS, max_size=30).map("".join))

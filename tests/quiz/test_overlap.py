@@ -12,7 +12,9 @@ ITEMS = {
         (c) Show that every nilpotent operator on a nonzero complex space has eigenvalue $\lambda = 0$.""",
     "stock": "Which of the following statements is true?",
     "preamble": r"Let $V$ be a finite-dimensional vector space over a field $F$. Show that its dual has a basis.",
-    "choice": "Which of the following is true? A. Every square is a rhombus B. Every kite is a square C. No circle is convex",
+    "choice": "Which of the following is true? "
+    "A. Every square is a rhombus B. Every kite is a square C. No circle is convex",
+    "kernel": r"What is the kernel of a linear map $T: V \to W$?",
     "empty": "",
 }
 
@@ -47,6 +49,7 @@ def test_overlap_is_found(stem, label):
         "Which of the following statements is true?",
         "Let $V$ be a finite-dimensional vector space over a field $F$. Which of the following is true?",
         "Let $V$ be a finite-dimensional vector space over a field $F$. What is a basis?",
+        r"What is the image of a linear map $T: V \to W$?",
         "",
     ],
 )
