@@ -114,8 +114,6 @@ def _pointers(question: Question) -> Iterator[re.Match[str]]:
 
 
 def _check_options_differ(question: Question) -> None:
-    if ABOUT_FORM.search(question.question):
-        return
     sides = [plain(option).rpartition("=")[2] for option in question.options]
     has_operators = any(
         re.search(r"(?<![\\a-zA-Z])[fgh]+(?![a-z])|[A-Z]|\\(?:sigma|tau|rho|varphi|phi|psi)", s) for s in sides
@@ -124,10 +122,11 @@ def _check_options_differ(question: Question) -> None:
     ordered = has_operators or (NON_COMMUTING.search(question.question) and not has_matrix)
     meanings = [_meaning(option, "ordered" if ordered else "commuting") for option in question.options]
     readable = [(letter, *meaning) for letter, meaning in zip(LETTERS, meanings, strict=False) if meaning]
-    odd_one_out = NEGATIVE_STEM.search(question.question) or re.search(r"(?i)differ|odd one|n't", question.question)
     for (a, frame, first), (b, other_frame, second) in combinations(readable, 2):
-        if frame == other_frame and equal(first, second) and not (odd_one_out and question.answer not in (a, b)):
-            raise Rejected("equal_options", f"options {a} and {b} are mathematically equal")
+        if frame == other_frame and equal(first, second) and not ABOUT_FORM.search(question.question):
+            odd_one_out = NEGATIVE_STEM.search(question.question) or re.search("differ|odd one|n't", question.question)
+            if question.answer in (a, b) or not odd_one_out:
+                raise Rejected("equal_options", f"options {a} and {b} are mathematically equal")
 
 
 def _meaning(option: str, letters: Letters) -> tuple[tuple[object, ...], Any] | None:

@@ -20,7 +20,7 @@ OTHER_ARITHMETIC = re.compile(
     r"|contradict|absurd",
     re.I,
 )
-ROUNDING = re.compile(r"\bround|approx|nearest|floor|ceil|truncat|integer div|remainder|quotient|estimat", re.I)
+ROUNDING = re.compile(r"\bround|approx|nearest|floor|ceil|truncat|integer div|remainder|quotient|estimat")
 # The sentence may be quoting a falsehood, or trying a candidate.
 DOUBT = re.compile(
     r"mistak|incorrect|wrong|false|misconception|\berror|erroneous|impossib|inconsisten|invalid|\bfail|fallac|tempt"
@@ -65,20 +65,23 @@ NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
 
 
 def check_arithmetic(question: Question, named: list[Reference]) -> None:
-    context = " ".join([question.question, question.explanation, *question.tags])
-    if "=" not in question.explanation or OTHER_ARITHMETIC.search(context):
+    """`named` is where the explanation names options."""
+    if "=" not in question.explanation:
         return
-    sentences, rounded = _sentences(question.explanation), bool(ROUNDING.search(context))
-    for (start, sentence), (_, following) in pairwise([*sentences, (0, "")]):
-        about_a_distractor = any(start <= r.start < start + len(sentence) and r.option != question.key for r in named)
-        taken_back = re.match(r"\s*(?:This|That|It|But|However|Which)\b", following) and DOUBT.search(following)
-        if "=" not in sentence or about_a_distractor or taken_back or DOUBT.search(sentence):
+    context = " ".join([question.question, question.explanation, *question.tags])
+    rounded = bool(ROUNDING.search(context.lower()))
+    for (start, sentence), (_, following) in pairwise([*_sentences(question.explanation), (0, "")]):
+        chains = (*_chains_in_maths(sentence), *_chains_in_prose(sentence)) if "=" in sentence else ()
+        false = next((pair for chain in chains for pair in pairwise(chain) if _is_false(*pair, rounded)), None)
+        if not false or DOUBT.search(sentence):
             continue
-        chains = *_chains_in_maths(sentence), *_chains_in_prose(sentence)
-        for left, right in (pair for chain in chains for pair in pairwise(chain)):
-            claim = f"{left.strip()} = {right.strip()}"
-            if _is_false(left, right, rounded) and canonical(claim) not in canonical(question.question):
-                raise Rejected("false_arithmetic", f"the explanation says {claim}")
+        claim = " = ".join(side.strip() for side in false)
+        if OTHER_ARITHMETIC.search(context) or canonical(claim) in canonical(question.question):
+            return
+        about_a_distractor = any(0 <= r.start - start < len(sentence) and r.option != question.key for r in named)
+        taken_back = re.match(r"\s*(?:This|That|It|But|However|Which)\b", following) and DOUBT.search(following)
+        if not about_a_distractor and not taken_back:
+            raise Rejected("false_arithmetic", f"the explanation says {claim}")
 
 
 def _sentences(text: str) -> list[tuple[int, str]]:
@@ -159,11 +162,13 @@ def _concluded_by_value(question: Question) -> set[int]:
     """The options that match the result with which the explanation ends."""
     last = _sentences(question.explanation)[-1][1]
     ending = re.fullmatch(r"(.*)(\banswer is|\bis|\bequals|\bget|=)(?![a-z])(.+)", last[-400:], re.S)
-    if not ending or DOUBT.search(last) or HEDGE.search(ending[1]):
+    if not ending:
         return set()
     result, lead = canonical(ending[3]), ending[1]
     matches = {at for at, option in enumerate(question.options) if canonical(option.rpartition("=")[2]) == result}
-    if not matches or question.key in matches or lead.endswith("answer "):
+    if not matches or question.key in matches or DOUBT.search(last) or HEDGE.search(lead):
+        return set()
+    if lead.endswith("answer "):
         return matches
     key, stated = value(question.options[question.key].rpartition("=")[2]), value(ending[3].strip(" ."))
     is_result = re.search(r"(?i)\b(?:so|thus|therefore|hence)\b", lead) or re.search(

@@ -70,18 +70,20 @@ def _is_price(text: str, at: int) -> bool:
 @lru_cache(64)
 def without_maths(text: str) -> str:
     """The text at the same length, with a `$` for each character of maths."""
-    characters = list(text)
+    pieces, position = [], 0
     for start, end in maths_spans(text)[0]:
-        characters[start:end] = "$" * (end - start)
-    return "".join(characters)
+        pieces += [text[position:start], "$" * (end - start)]
+        position = end
+    return "".join(pieces) + text[position:]
 
 
 def plain(text: str) -> str:
     """The text without delimiters and spacing commands, and with one name for each sign."""
-    text = unicodedata.normalize("NFC", text).translate(SIGNS)
+    text = text if text.isascii() else unicodedata.normalize("NFC", text).translate(SIGNS)
     return COMMAND.sub(lambda command: SPELLINGS.get(command[0], command[0]), text)
 
 
+@lru_cache(64)
 def canonical(text: str) -> str:
     """A spelling shared by texts that differ only in layout, or in the case of their prose."""
     prose = without_maths(text)

@@ -27,7 +27,7 @@ def value(text: str, letters: Letters = "refused") -> Any:
     Each `commuting` letter stands for one arbitrary fraction, so that no polynomial is ever expanded.
     """
     tokens = TOKEN.findall(re.sub(r"\\frac(\d)(\d)", r"\\frac{\1}{\2}", plain(text)))
-    if not 0 < len(tokens) <= MOST_TOKENS or any(len(token) > 40 for token in tokens):
+    if not 0 < len(tokens) <= MOST_TOKENS or max(map(len, tokens)) > 40:
         return None
     try:
         reader = _Reader(tokens, letters)
@@ -39,9 +39,10 @@ def value(text: str, letters: Letters = "refused") -> Any:
 
 def equal(left: Any, right: Any) -> bool:
     if left.is_Matrix or right.is_Matrix:
-        return comparable(left, right) and all(map(equal, left, right))
-    gap = left - right
-    return bool(abs(gap) < 1e-70 if gap.is_Float else left == right or gap == 0)
+        return comparable(left, right) and all(map(equal, left.flat(), right.flat()))
+    if left.is_Number and right.is_Number and (left.is_Float or right.is_Float):
+        return bool(abs(left - right) < 1e-70)
+    return bool(left == right)
 
 
 def comparable(left: Any, right: Any) -> bool:
@@ -55,15 +56,15 @@ def _require(condition: object) -> None:
 
 def _bounded(result: Any) -> Any:
     if result.is_Matrix:
-        return result.applyfunc(_bounded)
-    if result.is_Rational:
+        _require(all(_bounded(entry).is_Number for entry in result.values()))
+    elif result.is_Rational:
         _require(result.p.bit_length() + result.q.bit_length() <= MOST_BITS)
     elif result.is_Float:
         _require(result.is_zero or 1e-25 < abs(result) < 1e25)
     else:
         _require(not result.is_commutative)
         result = result.expand()
-        _require(len(result.args) <= MOST_TERMS and len(str(result)) < 200)
+        _require(len(result.args) <= MOST_TERMS and sum(len(term.args) for term in result.args) <= 4 * MOST_TERMS)
     return result
 
 

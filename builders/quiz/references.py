@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from builders.errors import Rejected
-from builders.quiz.latex import without_maths
+from builders.quiz.latex import maths_spans, without_maths
 from builders.quiz.types import LETTERS, Question
 
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
@@ -100,6 +100,8 @@ def _is_article(text: str, at: int) -> bool:
 
 def _explicit(text: str, question: Question) -> list[Reference]:
     """References that come with a word such as "option"."""
+    if not re.search("option|choice|answer|alternative|distractor|boxed", text.lower()):
+        return []
     found, count = [], len(question.options)
     texts = {option.strip("$. ") for option in question.options}
     for match in AFTER_NOUN.finditer(text):
@@ -155,12 +157,15 @@ def _in_explanation(question: Question, given: str, options_use_letters: bool) -
     text = question.explanation
     found = {reference.start: reference for reference in _explicit(text, question)}
     prose = without_maths(text)
+    letters = [letter for letter in _letters(prose, 0, len(prose)) if not _is_article(prose, letter.start)]
+    if not letters:
+        return [found[at] for at in sorted(found)]
     bare = []
-    names = _names(given) | _names("".join(c if masked == "$" else " " for c, masked in zip(text, prose, strict=True)))
-    for letter in _letters(prose, 0, len(prose)):
+    names = _names(" ".join([given, *(text[start:end] for start, end in maths_spans(text)[0])]))
+    for letter in letters:
         at, name = letter.start, text[letter.start]
         before, after = prose[max(0, at - 16) : at], prose[at + 1 : at + 60]
-        if at in found or letter.option >= len(question.options) or _is_article(prose, at):
+        if at in found or letter.option >= len(question.options):
             continue
         judged = re.match(rf"\)?(?:{AND}{DRESSED}){{0,9}}{VERDICT}", after)
         bracketed = name.isupper() and re.search(r"(?:^|[\s*])\($", before) and after[:1] == ")"
