@@ -65,9 +65,9 @@ class Writer:
             reply = await self.stage.ask(messages, draw + DRAWS * bool(earlier), shape=self.shape)
             self.build.sample_reply = self.build.sample_reply or reply.content
             try:
-                if questions := read_reply(whole(reply)[1]):
+                if questions := [it for it in read_reply(whole(reply)[1]) if len(it.options) == 4]:
                     return [new_row(*about, question) for question in questions]
-                fault = Rejected("unreadable", "the reply holds no whole question")
+                fault = Rejected("unreadable", "the reply holds no whole four-option question")
             except Rejected as unfinished:
                 fault = unfinished
             if fault.reason == TOO_LONG:

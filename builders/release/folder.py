@@ -113,9 +113,10 @@ class Release:
             for path in sorted(self.staging.rglob("*"))
             if path.is_file()
         }
+        sample = {column: self.samples["kept"].rows[0][column] for column in self.features["default"]}
         manifest = {"producer": manifests.PRODUCER, "format_version": manifests.FORMAT_VERSION, "builder": self.builder}
         manifest |= {"package_version": __version__, "name": self.out.resolve().name, **facts}
-        manifest |= {"statistics": self.statistics, "sample": shortened(self.samples["kept"].rows[0])}
+        manifest |= {"statistics": self.statistics, "sample": shortened(sample)}
         manifest |= {"configs": configs, "files": files}
         before = manifests.read_manifest(self.out / manifests.FILE_NAME)
         manifest = json.loads(manifests.dump(manifest))

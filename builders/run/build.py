@@ -67,16 +67,15 @@ class Build:
     async def verdicts(self, pending: Iterable[Awaitable[Row]]) -> list[Row]:
         """Await rows together and count each by its `reason`. One that fails is left out and stops no other."""
 
-        async def counted(verdict: Awaitable[Row]) -> Row | None:
-            try:
-                row = await verdict
-            except Exception as error:
-                self.driver.absorb(error)
-                return None
-            self.tally.add(row.get("reason"))
-            return row
+        def count(task: asyncio.Future[Row]) -> None:
+            if not task.cancelled():
+                error = task.exception()
+                self.driver.absorb(error) if error else self.tally.add(task.result().get("reason"))
 
-        return [row for row in await asyncio.gather(*map(counted, pending)) if row]
+        tasks = [asyncio.ensure_future(verdict) for verdict in pending]
+        for task in tasks:
+            task.add_done_callback(count)
+        return [row for row in await asyncio.gather(*tasks, return_exceptions=True) if isinstance(row, dict)]
 
     @contextmanager
     def release(self, **facts: Any) -> Iterator[Release]:

@@ -88,7 +88,7 @@ class Driver:
         finally:
             progress.done += 1
 
-    def absorb(self, error: Exception) -> None:
+    def absorb(self, error: BaseException) -> None:
         if isinstance(error, Failed):
             self.failure = self.failure or str(error)
         else:

@@ -1,0 +1,115 @@
+import asyncio
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from builders import quizzes, roleplay
+from builders.errors import BuildError, InputError
+from builders.models import batch
+from tests.helpers import chats, command, manifest, rows, wait_until, write_lines
+from tests.servers import competent, error
+
+# The test server reports 100 prompt and 50 completion tokens for every reply.
+EACH = (100 * 2.5 + 50 * 10) / 1e6
+
+
+@pytest.fixture
+def paid(openai, chat_settings):
+    return chat_settings | {"generator": "openai:gpt-4o"}
+
+
+def forecast(capsys):
+    return {line.split()[0]: line.split()[2:] for line in capsys.readouterr().out.splitlines()}
+
+
+def test_a_dry_run_calls_nothing_and_leaves_out_what_is_journalled(openai, quiz_settings, capsys):
+    settings = quiz_settings | {"judge": "openai:gpt-4o", "price": {"generator": (1000, 0)}, "plants": 0}
+    assert quizzes.build(**settings, dry_run=True) is None
+    table = forecast(capsys)
+    assert not openai.requests and not Path("out").exists()
+    assert [table[stage][:2] for stage in ("generator", "solver", "judge")] == [["0", "4"], ["0", "60"], ["0", "30"]]
+    assert table["solver"][-1] == "unknown" and float(table["judge"][-1]) > 0
+    assert float(table["generator"][-1]) == pytest.approx(int(table["generator"][2].replace(",", "")) / 1000, abs=0.01)
+    quizzes.build(**settings | {"limit": 3, "judge": "none"})
+    quizzes.build(**settings, dry_run=True)
+    table = forecast(capsys)
+    assert (table["generator"][:2], table["judge"][:2]) == (["3", "1"], ["0", "22"])
+
+
+def test_cost_is_reported_in_all_and_for_each_row(paid, capsys):
+    roleplay.build(**paid)
+    expected = {"tokens": 1800, "usd": 12 * EACH, "tokens_per_kept_row": 150, "usd_per_kept_row": EACH}
+    assert manifest()["cost"] == pytest.approx(expected)
+    assert "$0.0090" in capsys.readouterr().err and "0.0090 USD" in Path("out/README.md").read_text()
+
+
+def test_a_budget_holds_over_requests_in_flight_and_over_runs(openai, paid):
+    write_lines("chats.jsonl", chats(100))
+    settings = paid | {"sampling": {"generator": {"max_tokens": 100}}}
+    for _ in range(2):
+        with pytest.raises(BuildError, match=r"budget of \$0.02 is reached"):
+            roleplay.build(**settings, budget=0.02)
+        assert 0.018 < len(openai.requests) * EACH <= 0.02
+    assert len(roleplay.build(**settings, budget=1)["train"]) == len(openai.requests) == 100
+
+
+def test_requests_lost_to_a_kill_still_count_against_the_budget(openai, paid):
+    openai.answer = lambda _: asyncio.sleep(100)
+    process = subprocess.Popen(command("roleplay", paid | {"budget": 0.5}))
+    wait_until(lambda: len(openai.requests) == 3)  # each could cost 16 cents
+    process.kill()
+    process.wait()
+    with pytest.raises(BuildError, match="may have been billed"):
+        roleplay.build(**paid, budget=0.5)
+    assert len(openai.requests) == 3
+
+
+def test_a_budget_refuses_an_unknown_price(server, chat_settings):
+    with pytest.raises(InputError, match="--price generator=IN,OUT"):
+        roleplay.build(**chat_settings, budget=5)
+    assert not server.requests
+
+
+def test_batches_give_the_same_rows_at_half_price_and_split_at_the_limit(openai, paid, monkeypatch):
+    monkeypatch.setattr(batch, "MOST_REQUESTS", 5)
+    roleplay.build(**paid, batch=True)
+    assert [len(openai.files[it["input_file_id"]].splitlines()) for it in openai.batches] == [5, 5, 2]
+    roleplay.build(**paid | {"out": "direct"})
+    assert rows() == rows(out="direct") and manifest()["cost"]["usd"] == pytest.approx(6 * EACH)
+
+
+def test_an_expired_batch_and_its_error_file_repeat_only_what_is_missing(openai, paid):
+    def answer(body):
+        if len(body["messages"]) == 5 and "chat 0" in body["messages"][0]["content"]:
+            return error(400, "Too long", code="context_length_exceeded")
+        return error(500, "Oops") if len(openai.requests) == 1 else competent(body)
+
+    openai.answer, openai.batch_status = answer, lambda it: "expired" if it["id"] == "0" else "completed"
+    roleplay.build(**paid, batch=True)
+    assert manifest()["funnel"] == {"entered": 12, "kept": 11, "rejected": {"too_long": 1}}
+    assert (len(openai.batches), len(openai.requests)) == (2, 13)
+
+
+@pytest.mark.parametrize("moment", ["while it is created", "while it runs"])
+def test_a_restart_submits_nothing_twice(openai, paid, moment):
+    process = subprocess.Popen(command("roleplay", paid | {"batch": True}))
+    if moment == "while it is created":
+        openai.on_create = process.kill
+    openai.batch_status = lambda _: process.kill() or "in_progress"
+    assert process.wait(60) == -signal.SIGKILL
+    openai.batch_status = lambda _: "completed"
+    with pytest.raises(InputError, match="Run with --batch to collect"):
+        roleplay.build(**paid)
+    assert len(roleplay.build(**paid, batch=True)["train"]) == len(openai.requests) == 12 and len(openai.batches) == 1
+
+
+def test_a_batch_that_was_made_but_answered_with_an_error_is_found(openai, paid):
+    openai.on_create = lambda: error(500, "Oops")
+    assert len(roleplay.build(**paid, batch=True)["train"]) == 12 and len(openai.batches) == 1
+
+
+def test_the_quiz_recipe_is_the_same_in_batches(openai, quiz_settings):
+    quizzes.build(**quiz_settings | {"judge": "openai:gpt-4o", "batch": True})
+    assert len(rows()) == 20 and len(openai.batches) == 2  # the questions, then the planted keys
