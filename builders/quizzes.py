@@ -41,7 +41,7 @@ SMALL_MODEL = "transformers:HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 class QuizSettings(Settings, kw_only=True):
-    NAME, STAGES = "quizzes", ("generator", "solver", "judge", "translator", "ocr")
+    NAME, STAGES = "quizzes", ("ocr", "translator", "generator", "solver", "judge")
     LOCAL_PRESET = {
         "generator": SMALL_MODEL,
         "judge": SMALL_MODEL,

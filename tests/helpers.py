@@ -1,5 +1,6 @@
 """Inputs, commands and readers that many tests use."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -8,6 +9,9 @@ import time
 from pathlib import Path
 
 import pyarrow.parquet as pq
+
+from builders.roleplay import RoleplaySettings
+from builders.run.build import start
 
 ROOT = Path(__file__).resolve().parents[1]
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -54,3 +58,15 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "the awaited condition never came"
         time.sleep(0.002)
+
+
+def ask_all(model, requests, out="out", stage="generator", **sampling):
+    async def ask(stage):
+        return await asyncio.gather(*(stage.ask(messages, **options) for messages, options in requests))
+
+    with start(RoleplaySettings.resolve({"out": out})) as build:
+        return build.driver.call(ask(build.pool.stage(stage, [model], 1, **{"max_tokens": 24} | sampling)))
+
+
+def user(text):
+    return [{"role": "user", "content": text}]

@@ -265,3 +265,31 @@ def test_help_and_api_builds_import_nothing_heavy(builder, quiz_settings, chat_s
     assert not {"datasets", "aiohttp", "sympy", "numpy"} & imported([ROOT / f"builders/{builder}.py", "--help"])
     settings = quiz_settings if builder == "quizzes" else chat_settings
     assert not {"torch", "transformers"} & imported(command(builder, settings)[1:])
+
+
+def test_a_stock_stem_with_other_options_is_kept_and_made_unique_for_the_trainer():
+    stock = [
+        {"question": "Which of these is prime?", "options": [str(n) for n in options], "answer": "A"}
+        for options in ((2, 4, 6, 8), (3, 9, 15, 21), (2, 10, 12, 14))
+    ]
+    quizzes.build(quizzes=write_lines("old.jsonl", stock), out="out", solver="none", judge="none")
+    assert [(row["source_line"], row["reason"]) for row in rows("rejected")] == [(3, "duplicate")]
+    assert len({row["prompt"][1]["content"].split("\nA.")[0] for row in rows("verl")}) == 2
+
+
+def test_a_rerun_with_new_work_checks_the_judge_before_the_generator_is_paid(openai, quiz_settings, monkeypatch):
+    settings = quiz_settings | {"judge": "openai:gpt-4o"}
+    quizzes.build(**settings, limit=1)
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    with pytest.raises(InputError, match="set OPENAI_API_KEY"):
+        quizzes.build(**settings)
+    assert len(openai.asked("writer")) == 1
+
+
+def test_an_out_folder_inside_the_book_is_not_read_as_a_chapter(quiz_settings):
+    Path("book.md").write_text("# Sums\n\nThe sum is what adding gives.\n")
+    for _ in range(2):
+        Path("out/notes.md").write_text("# Notes\n\nThe first run went well.\n") if Path("out").exists() else None
+        quizzes.build(**quiz_settings | {"source": "."})
+        assert manifest()["statistics"]["concepts_read"] == 1

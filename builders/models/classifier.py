@@ -18,9 +18,11 @@ class Classifier(InProcess):
     slots, gather_seconds = 512, 0.02
 
     async def check_model(self) -> None:
-        await super().check_model()
         try:
+            await super().check_model()
             await asyncio.to_thread(self._read_config)
+        except InputError as error:
+            raise InputError(f"{error}\nTo go without it, give --refusal-model a chat model, or none.") from None
         except (OSError, ValueError, KeyError) as error:
             raise InputError(f"{self.spec.public} is not a sequence classifier: {error}") from None
 

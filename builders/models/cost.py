@@ -57,19 +57,19 @@ class Budget:
     def __init__(self, cap: float, journal: Journal) -> None:
         self.cap, self.journal = cap, journal
         self.spent, self.unanswered = journal.spent(), journal.held()
-        self.in_flight: list[float] = []
+        self.in_flight, self.reserved = 0, 0.0
         self.turn, self.settled = asyncio.Lock(), asyncio.Event()
 
     @asynccontextmanager
     async def reserve(self, usd: float, durable: bool) -> AsyncIterator[None]:
         """`durable` reservations outlive the process, for requests whose reply dies with it."""
         async with self.turn:
-            while self.spent + self.unanswered + sum(self.in_flight) + usd > self.cap:
+            while self.spent + self.unanswered + self.reserved + usd > self.cap:
                 if not self.in_flight:
                     raise BuildError(self._exhausted(usd))
                 self.settled.clear()
                 await self.settled.wait()
-            self.in_flight.append(usd)
+            self.in_flight, self.reserved = self.in_flight + 1, self.reserved + usd
         hold, accounted = self.journal.hold(usd) if durable else None, False
         try:
             yield
@@ -78,7 +78,7 @@ class Budget:
             accounted = not (isinstance(error, Passing) and error.maybe_billed)
             raise
         finally:
-            self.in_flight.remove(usd)
+            self.in_flight, self.reserved = self.in_flight - 1, self.reserved - usd
             self.settled.set()
             if accounted:
                 self.journal.release(hold)

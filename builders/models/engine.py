@@ -81,10 +81,9 @@ class Engine:
         await asyncio.shield(self.checking)
 
     async def _start(self) -> Router:
-        await self.pool.check_all()
+        await self.pool.check_from(self)
         await self.check()
         replicas = await self.backend.start()
-        self.pool.journal.note(f"started {self.identity}", True)
         wanted = None if self.batched else self.settings.concurrency
         most = self.pool.most_sockets if self.backend.served else self.backend.slots
         return Router(replicas, self.backend, min(wanted or most, most), bool(wanted), self.settings.patience)

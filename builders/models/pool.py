@@ -4,7 +4,7 @@ import asyncio
 import resource
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import Any
 
 from builders.errors import InputError
@@ -27,7 +27,6 @@ class Pool:
         self.stages: dict[str, Stage] = {}
         self.pending: dict[str, asyncio.Event] = {}  # by journal key
         self.in_flight = self.new_tokens = 0
-        self.checking: asyncio.Future[None] | None = None
 
     def stage(self, name: str, models: Sequence[str], usual_tokens: int, **sampling: Any) -> Stage:
         """Declare a stage: its model, then any that stand in if the account lacks it.
@@ -51,26 +50,18 @@ class Pool:
         self.stages[name] = Stage(name, self, chain, sampling, usual_tokens)
         return self.stages[name]
 
-    async def check_all(self) -> None:
-        """Before the first model loads, check the others. One that has run here may have nothing left to do."""
-        self.checking = self.checking or asyncio.ensure_future(self._check_all())
-        await asyncio.shield(self.checking)
-
-    async def _check_all(self) -> None:
-        untried = [
-            stage
-            for stage in self.stages.values()
-            if not any(self.journal.recall(f"started {engine.identity}") for engine in stage.engines)
-        ]
-        missing = []
-        for stage in untried:
+    async def check_from(self, first: Engine) -> None:
+        """Before a model loads, check it and those of the later stages. Earlier ones may have nothing left to do."""
+        in_order = [self.stages[name] for name in self.settings.STAGES if name in self.stages]
+        ahead, missing = list(dropwhile(lambda stage: first not in stage.engines, in_order)), []
+        for stage in ahead:
             try:
                 stage.engines[0].check_setup()
             except InputError as error:
                 missing.append(str(error))
         if missing:
             raise InputError("\n\n".join(dict.fromkeys(missing)))
-        for stage in untried:
+        for stage in ahead:
             for engine in stage.engines:
                 try:
                     await engine.check()

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
@@ -20,6 +20,8 @@ def doc(text: str, metavar: str | None = None) -> Meta:
 
 
 class ModelSettings(Struct, kw_only=True, forbid_unknown_fields=True):
+    STAGES: ClassVar[tuple[str, ...]]  # in the order in which an item meets them
+
     out: Annotated[str, doc("where the dataset is written", "DIR")] = ""
     seed: Annotated[int, doc("seed of all draws", "N")] = 0
     sampling: Annotated[

@@ -86,8 +86,12 @@ def check(question: Question) -> None:
 
 
 def stem_key(question: Question) -> str:
-    """Equal for stems that differ only in layout, LaTeX spelling or the case of their prose."""
-    return canonical(question.question)
+    """Equal for stems that differ only in layout, LaTeX spelling or the case of their prose.
+
+    "Which of the following holds?" asks nothing without its options, so there the key's text counts too.
+    """
+    leans_on_options = re.search(r"(?i)\bwhich\b|\bfollowing\b", question.question)
+    return canonical(f"{question.question} {question.options[question.key] if leans_on_options else ''}")
 
 
 def _spellings(question: Question) -> list[str]:

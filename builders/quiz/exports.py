@@ -29,10 +29,13 @@ def write_verl(release: Release, splits: dict[str, list[Row]], instruction: str)
     }
     release.declare("verl", columns, train="verl/train.parquet", validation="verl/val.parquet")
     shutil.copyfile(reward.__file__, release.path("verl/reward.py"))
-    lines, numbers = list[str](), Counter[str]()
+    lines, numbers, stems = list[str](), Counter[str](), Counter[str]()
     for split, rows in splits.items():
         for row in rows:
             question, stem = question_of(row), findable(row["question"])
+            stems[stem] += 1
+            if stems[stem] > 1:  # the trainer needs stems to be unique
+                stem += f" (Version {stems[stem]})"
             user = f"Choose one option.\n---\nQuestion: {stem}\n{question.lettered_options}"
             verl_row = {
                 "data_source": "math_mcq",

@@ -69,7 +69,7 @@ class Review:
             if item := self.excluded.find(question):
                 raise Rejected("contaminated", f"overlaps {item}")
             if (first := self.stems.setdefault(stem_key(question), row["id"])) != row["id"]:
-                raise Rejected("duplicate", f"has the same stem as {first}")
+                raise Rejected("duplicate", f"asks the same as {first}")
         except Rejected as verdict:
             return rejected(row, verdict)
         return row

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import Any
 from natsort import natsorted, ns
 
 from builders.errors import InputError
+from builders.models import journal
 from builders.release.manifest import FILE_NAME, read_manifest
 from builders.run.hub import HubSource
 from builders.text import decode_json, read_text, reading
@@ -42,11 +44,22 @@ def lower_keys(value: object) -> dict[str, Any]:
 
 
 def files_in(folder: Path) -> list[Path]:
+    """In natural order, without hidden files or the output of a build."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if is_source_folder(Path(parent, name))]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return natsorted(found, key=str, alg=ns.PATH | ns.IGNORECASE)
+
+
+def is_source_folder(folder: Path) -> bool:
+    return not folder.name.startswith(".") and not (folder / journal.FILE_NAME).exists()
+
+
+def tables_in(folder: Path) -> list[Path]:
     if manifest := read_manifest(folder / FILE_NAME):  # a build's other files hold the same rows in other forms
         return [folder / name for split in manifest["configs"]["default"]["splits"].values() for name in split["files"]]
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and path.is_file())
-    visible = (path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts))
-    return natsorted(visible, key=str, alg=ns.PATH | ns.IGNORECASE)
+    return [path for path in files_in(folder) if path.suffix.lower() in SUFFIXES]
 
 
 def read_records(source: str, headers: Collection[str], split: str | None = "train") -> Iterator[Record]:
@@ -59,7 +72,7 @@ def read_records(source: str, headers: Collection[str], split: str | None = "tra
     if hub := HubSource.parse(source):
         parts = [(source, (("row", number, row) for number, row in enumerate(hub.rows(split), 1)))]
     else:
-        parts = [(str(file), read_file(file, headers)) for file in (files_in(path) if path.is_dir() else [path])]
+        parts = [(str(file), read_file(file, headers)) for file in (tables_in(path) if path.is_dir() else [path])]
     for name, values in parts:
         for unit, number, value in values:
             empty = False

@@ -23,7 +23,6 @@ OPERATIONAL |= {"config", "push", "repo", "tag", "public", "license"}
 
 class Settings(ModelSettings, kw_only=True):
     NAME: ClassVar[str]
-    STAGES: ClassVar[tuple[str, ...]]
     LOCAL_PRESET: ClassVar[dict[str, Any]]
 
     preset: Annotated[Literal["local"] | None, doc("small models and the sample source; needs no GPU or key")] = None

@@ -10,6 +10,7 @@ import yaml
 from natsort import natsorted, ns
 
 from builders.errors import InputError
+from builders.run.records import is_source_folder
 from builders.text import read_text, reading
 from builders.textbook.inline import MARKS
 
@@ -74,7 +75,9 @@ class Folder:
 
     def _walk(self) -> Iterator[Path]:
         for parent, folders, names in os.walk(self.root):
-            folders[:] = [name for name in folders if not name.startswith(".") and name not in _BUILD_FOLDERS]
+            folders[:] = [
+                name for name in folders if name not in _BUILD_FOLDERS and is_source_folder(Path(parent, name))
+            ]
             for name in folders:
                 self.check(Path(parent, name), f"{self.name(Path(parent, name))}: this link")
             yield from (Path(parent, n) for n in names if n.lower().endswith(SUFFIXES) and not n.startswith("."))

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from natsort import natsorted
-
 from builders.errors import InputError
 from builders.models.stage import Stage
 from builders.run import records
@@ -52,13 +50,12 @@ class Reader:
             return Book([passage for passage, _ in passages_in(source, title_column, text_column)])
         if not path.exists():
             raise InputError(f"{source}: no such file or folder.")
-        inside = [it for it in path.rglob("*") if not any(part.startswith(".") for part in it.relative_to(path).parts)]
-        files = [it for it in inside if it.stem.lower() != "readme"] if path.is_dir() else [path]
+        files = [it for it in records.files_in(path) if it.stem.lower() != "readme"] if path.is_dir() else [path]
         suffixes = {file.suffix.lower() for file in files}
         if suffixes & set(documents.SUFFIXES):
             return marking_gaps(documents.read_documents(path))
         if ".pdf" in suffixes:
-            return self._scan(natsorted(file for file in files if file.suffix.lower() == ".pdf"))
+            return self._scan([file for file in files if file.suffix.lower() == ".pdf"])
         if not suffixes & set(records.SUFFIXES):
             known = ", ".join([*documents.SUFFIXES, ".pdf", *records.SUFFIXES])
             raise InputError(f"{source}: nothing here can be read. Save or export the book as one of {known}.")

@@ -1,6 +1,5 @@
 """Real small models through `transformers`."""
 
-import asyncio
 import json
 import re
 import shutil
@@ -12,22 +11,8 @@ from transformers import pipeline
 from builders.errors import InputError
 from builders.models.types import TOO_LONG
 from builders.quiz.judge import read_verdict, schema
-from builders.roleplay import RoleplaySettings
-from builders.run.build import start
 from tests.benchmarks.server import REFUSAL
-from tests.helpers import SMALL_MODEL
-
-
-def ask_all(model, requests, out="out", stage="generator", **sampling):
-    async def ask(stage):
-        return await asyncio.gather(*(stage.ask(messages, **options) for messages, options in requests))
-
-    with start(RoleplaySettings.resolve({"out": out})) as build:
-        return build.driver.call(ask(build.pool.stage(stage, [model], 1, **{"max_tokens": 24} | sampling)))
-
-
-def user(text):
-    return [{"role": "user", "content": text}]
+from tests.helpers import SMALL_MODEL, ask_all, user
 
 
 def exchange(question, reply):

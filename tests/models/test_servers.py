@@ -75,7 +75,7 @@ def test_capacity_settles_above_the_servers_slots_though_a_fuller_batch_is_slowe
     capacity = Capacity(64)
     for reply in range(5000):
         tokens, pace = 100 + reply * 37 % 900, 0.02 + 0.0002 * min(capacity.limit, slots)
-        wait = max(0, capacity.limit - slots) / slots * 550 * pace
+        wait = max(0, capacity.limit - slots) / slots * 550 * pace * (reply >= slots)  # the first find it empty
         capacity.saw_reply(tokens, wait + tokens * pace, capacity.limit)
     assert slots < capacity.limit <= 2 * slots + 12
 
