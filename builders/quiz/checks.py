@@ -38,6 +38,7 @@ POINTS_BACK = re.compile(
     r"|according to the (?:(?:given|provided|above) \w+|theorem|lemma|corollary|proposition|concept))(?=\s*+[,.?])",
     re.I,
 )
+GIVEN_OBJECT = re.compile(r"\b(?:of|in|for) the given (?:matrix|vector|equation|function|system|set|graph)(?=\s*[,?])")
 NUMBERED_RESULT = re.compile(
     r"\b(?:(?:Theorem|Lemma|Corollary|Proposition|Property|Definition|Example|Exercise|Section|Chapter|Figure|Table)"
     r" \(?\d++(?:\.\d+)*+\)?|(?i:theorem|lemma|equation|formula) \(?\d++(?:\.\d+)++\)?(?=[,?]| [a-z]{2}))"
@@ -53,6 +54,11 @@ ABOUT_FORM = re.compile(
 )
 NON_COMMUTING = re.compile(
     r"matrices|group|\bring|quaternion|operator|\bmaps?\b|mapping|compos|algebra\b|\bwords?\b|language", re.I
+)
+LEANS_ON_OPTIONS = re.compile(
+    r"\b(?:which|following|below|these|select|choose|pick|except|true|false|(?:in)?correct(?:ly)?|wrong|holds?"
+    r"|statements?|options?|odd one|an example)\b",
+    re.I,
 )
 
 
@@ -85,13 +91,13 @@ def check(question: Question) -> None:
         check_conclusion(question, in_explanation)
 
 
-def stem_key(question: Question) -> str:
-    """Equal for stems that differ only in layout, LaTeX spelling or the case of their prose.
-
-    "Which of the following holds?" asks nothing without its options, so there the key's text counts too.
-    """
-    leans_on_options = re.search(r"(?i)\bwhich\b|\bfollowing\b", question.question)
-    return canonical(f"{question.question} {question.options[question.key] if leans_on_options else ''}")
+def duplicate_keys(question: Question) -> list[str]:
+    """Two questions are duplicates if they share a key. Layout, LaTeX spelling and the case of prose do not count."""
+    stem = canonical(question.question)
+    if not LEANS_ON_OPTIONS.search(question.question):
+        return [stem]
+    options = [canonical(option) for option in question.options]
+    return [f"{stem}\n{options[question.key]}", "\n".join([stem, *sorted(options)])]
 
 
 def _spellings(question: Question) -> list[str]:
@@ -109,6 +115,8 @@ def _pointers(question: Question) -> Iterator[re.Match[str]]:
         for text in stem, *question.options:
             yield from POINTS_AT_SOURCE.finditer(text)
     yield from POINTS_BACK.finditer(re.split(r"(?<=[.:])\s|\n", stem, maxsplit=1)[0])
+    if not re.search(r"[$\\\d:=\"“\n]|\. ", stem):  # one sentence of plain words gives nothing
+        yield from GIVEN_OBJECT.finditer(stem)
     stated = set()
     for found in NUMBERED_RESULT.finditer(without_maths(stem)):
         if re.compile(r"\**:|\.\*\*|,? (?:which )?(?:states|says)(?: that|:)| \(|-\w").match(stem, found.end()):
@@ -150,6 +158,5 @@ def _meaning(option: str, letters: Letters) -> tuple[tuple[object, ...], Any] | 
         expression = re.sub(r"\\?%", "/100", THOUSANDS.sub("", expression))
     if members := re.fullmatch(r"\s*+\\\{([-\d\s,]*+)\\\}\s*", expression):  # a set of whole numbers
         name, expression = f"{name} set", f"({','.join(sorted(members[1].replace(' ', '').split(',')))})"
-    result = value(expression, letters)
     result = value(expression, letters)
     return None if result is None else ((canonical(name), unit and unit[0], r"\begin" in expression), result)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders.errors import Rejected
-from builders.quiz.checks import check, stem_key
+from builders.quiz.checks import check, duplicate_keys
 from builders.quiz.types import Question
 
 
@@ -301,9 +301,9 @@ def test_all_of_the_above_is_a_giveaway_even_when_it_is_not_the_key():
         assert verdict(options=["1", "2", option]) is None
 
 
-def test_stem_key_ignores_layout_but_not_maths():
+def test_duplicate_keys_ignore_layout_but_not_maths():
     def key(stem):
-        return stem_key(Question(stem, (), "A", ""))
+        return tuple(duplicate_keys(Question(stem, (), "A", "")))
 
     assert key(r"What is  $\dfrac{a_{1}}{2}$?") == key(r"what is \( \frac{a_1}{2} \)")
     stems = [
@@ -339,3 +339,24 @@ def test_runs_outside_the_main_thread():
 def test_sympy_is_imported_only_when_needed():
     code = "import sys, builders.quiz.checks, builders.quiz.balance, builders.quiz.parse; print('sympy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("stem", "options", "answer", "expected"),
+    [
+        ("Which of the following holds?", "zyxw", "A", True),
+        ("Which of the following holds?", "pqrw", "D", True),
+        ("Which of the following holds?", "pqrs", "A", False),
+        ("Select the true statement.", "pqrs", "A", False),
+        ("What is true of every ring?", "pqrs", "A", False),
+        ("What is the capital of Peru?", "pqrs", "A", True),
+    ],
+)
+def test_duplicates(stem, options, answer, expected):
+    first, second = Question(stem, tuple("wxyz"), "A", ""), Question(stem, tuple(options), answer, "")
+    assert bool({*duplicate_keys(first)} & {*duplicate_keys(second)}) == expected
+
+
+def test_a_given_object_must_be_given():
+    assert verdict("What is the rank of the given matrix?") == "not_standalone"
+    assert verdict("Let $A = I_2$. What is the rank of the given matrix?") is None
