@@ -18,7 +18,9 @@ LATEX_SUFFIXES = (".tex", ".ltx", ".latex")
 SUFFIXES = (".md", ".markdown", ".myst", ".qmd", ".rmd", ".txt", *LATEX_SUFFIXES)
 MAX_BYTES = 50_000_000
 _BUILD_FOLDERS = {"_build", "build", "_book", "_site", "_static", "node_modules", "venv", "__pycache__"}
-_NOT_CHAPTERS = re.compile(r"(?i)readme|licen[cs]e|copying|changelog|contributing|requirements|code_of_conduct")
+_NOT_CHAPTERS = re.compile(
+    r"(?i)(?:readme|licen[cs]e|copying|changelog|contributing|code_of_conduct)\.\w+|requirements\.txt"
+)
 _FRONT_MATTER = ("index", "intro", "preface")
 
 
@@ -55,7 +57,7 @@ class Folder:
         if not self.source.is_dir():
             return [self.source]
         paths = natsorted(self._walk(), key=self._order, alg=ns.IGNORECASE)
-        paths = [path for path in paths if not _NOT_CHAPTERS.fullmatch(path.stem)] or paths
+        paths = [path for path in paths if not _NOT_CHAPTERS.fullmatch(path.name)] or paths
         if listed := self._contents(paths):
             if left_out := [self.name(path) for path in paths if path not in listed]:
                 self.notes.append(f"Not in the table of contents, so not read: {', '.join(left_out)}")

@@ -28,6 +28,7 @@ _MARKUP = re.compile(
     r"|\\(?:eq|auto|[cC])?ref\{(?P<ref>[^{}]*+)\}|\[?@(?P<at>(?i:def|thm|lem|cor|prp|exm|exr|eq|sec|fig|tbl)-[\w-]+)\]?"
     r"|\\label\{(?P<label>[^{}]*+)\}|(?P<escape>\\(?!index\{).)|\\index\{(?:[^{}]|\{[^{}]*+\})*+\}|\[\^[\w-]{1,40}\]"
     r"|(?P<image>!)?\[(?P<words>[^\[\]]*+)\]\((?P<address>[^()\s]*+)(?: \"[^\"\n]{0,200}\")?\)(?:\{[^{}\n]*+\})?"
+    r"|<(?P<script>(?i:su[bp]))>(?P<small>(?:(?!</?(?i:su[bp])>).)*+)</(?P=script)>"
     r"|<(?P<box>figure|script|style|svg|iframe)\b(?:(?!</?(?P=box)\b).)*+</(?P=box)>"
     rf"|<(?P<tag>/?(?i:{_TAGS}|table|thead|tbody|tr|td|th))(?P<attributes>\s++[\w-]++\s*+=[^<>]*+|\s*+/?)>"
     r"|(?P<entity>&#?\w{2,8};)",
@@ -36,7 +37,8 @@ _MARKUP = re.compile(
 _LABEL = re.compile(r"\\label\{([^{}]*+)\}")
 _UNSEEN = re.compile(r"(\\[\\%])|(?<!\d)%[^\n]*\n?|\\(?:label|index|eqref|ref)\{[^{}]*+\}|\\(?:ensuremath|xspace)\b")
 _ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
-_ITEM, _HELD = "\ue002", "\ue003"
+_ITEM, _HELD, _CITED = "\ue002", "\ue003", "\ue004"
+_SCRIPTS = {"sub": "₀₁₂₃₄₅₆₇₈₉₊₋₋", "sup": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻"}
 
 
 def reference(label: str) -> str:
@@ -73,6 +75,8 @@ class Cleaner:
                 return hold(self.macros.expand(match["definition"], place))
             if match["code"]:
                 return hold(match[0])
+            if script := match["script"] or (match["role"] in _SCRIPTS and match["role"]):
+                return hold(_script(script.lower(), self.clean(match["small"] or match["content"] or "", place)))
             if match["role"]:
                 return _role(match["role"], match["content"])
             if label := match["ref"] or match["at"]:
@@ -83,14 +87,22 @@ class Cleaner:
                 return self._list_or_tag(match, lists)
             if match["words"] is not None and not match["image"]:
                 words = self.clean(match["words"], place)
+                if words and not _is_link(words, match["address"]):
+                    return hold(f"[{words}]({match['address']})")
                 return hold(words) if words else reference(match["address"].lstrip("#"))
             return html.unescape(match["entity"] or "") or match["escape"] or ""
 
         text = _MARKUP.sub(replace, text.replace(_HELD, ""))
+        text = text.replace(f"({_CITED})", _CITED)
+        text = re.sub(rf"(?<=\S)[^\S\n]*+\n? *+{_CITED}(?![a-zA-Z])|{_CITED}", "", text)
         text = re.sub(rf"{_ITEM}\s*", " ", text)
         text = re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in text.split("\n")))
         verbatim = iter(held)
-        return re.sub(_HELD, lambda _: next(verbatim, ""), text).strip()
+
+        def restore(run: re.Match[str]) -> str:  # a script joins the formula before it, or the two would make a $$
+            return re.sub(r"(?<=[^$])\$\$(?=[_^]\{)", "", "".join(next(verbatim, "") for _ in run[0]))
+
+        return re.sub(f"{_HELD}+", restore, text).strip()
 
     def _formula(self, formula: str, fence: str, label: str | None, place: str) -> str:
         labels = [*_LABEL.findall(formula), *([label] if label else [])]
@@ -122,14 +134,29 @@ class Cleaner:
             self.targets[label] = f"({item_mark(style or '1', number).strip('().')})"
         if tag == "li":
             return "\n" + "    " * (len(lists[:6]) - 1) + (item_mark(*lists[-1]) if lists else "-") + _ITEM
-        marks = {"b": "**", "strong": "**", "i": "*", "em": "*", "br": "\n", "p": "\n\n", "tr": "\n", "sup": "^"}
-        return {"/sup": "", "sub": "_", "/td": " | ", "/th": " | "}.get(tag, marks.get(tag.lstrip("/"), ""))
+        marks = {"b": "**", "strong": "**", "i": "*", "em": "*", "br": "\n", "p": "\n\n", "tr": "\n"}
+        return {"/td": " | ", "/th": " | "}.get(tag, marks.get(tag.lstrip("/"), ""))
+
+
+def _is_link(words: str, address: str) -> bool:
+    """An address may be a bare MyST label, so "[a, b](closed)" and "[T](v)" are told apart by their words."""
+    worded = "," not in words and re.search(r"[^\W\d_]{3}|[一-鿿]", words)
+    return bool(worded or re.search(r"[/#:]|\.[a-zA-Z]", address))
+
+
+def _script(tag: str, text: str) -> str:
+    """A subscript or superscript: in Unicode if it is a number, else as maths."""
+    text = text.strip("*") or text
+    if re.fullmatch("[0-9+−-]*", text):
+        return text.translate(str.maketrans("0123456789+−-", _SCRIPTS[tag]))
+    body = text if re.fullmatch(r"[a-zA-Z]?[\d+-]*", text) else f"\\text{{{text}}}"
+    return f"${'_' if tag == 'sub' else '^'}{{{body}}}$"
 
 
 def _role(role: str, content: str) -> str:
     words, bracket, label = content.removesuffix(">").rpartition("<")
     if role.startswith(("cite", "footcite")):
-        return ""
+        return _CITED
     if role.endswith("ref") or role == "eq":
         return words.strip() if words.strip() and not re.search(r"%s|\{n", words) else reference(label)
     return words.strip() if bracket else content

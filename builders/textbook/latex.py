@@ -15,14 +15,16 @@ from builders.textbook.texinput import STATEMENT, TexInput
 
 _HEADINGS = {"chapter": 1, "section": 2, "subsection": 3, "subsubsection": 4}
 _WRAPS = {"emph": "*", "textit": "*", "textsl": "*", "underline": "*", "textbf": "**", "paragraph": "**"}
-_WRAPS |= {"texttt": "`", "ensuremath": "$"}
+_WRAPS |= {"ensuremath": "$"}
 _SWITCHES = {"em": "*", "it": "*", "itshape": "*", "bf": "**", "bfseries": "**"}
 # Commands that leave only their last argument, and commands that leave nothing, with their arguments' shapes.
 _UNWRAPPED = dict.fromkeys(("text", "textrm", "textsf", "textsc", "textup", "textnormal", "mbox", "fbox", "url"), "{")
 _UNWRAPPED |= {"href": "{{", "hyperref": "[{", "textcolor": "[{{", "multicolumn": "{{{", "caption": "[{"}
 _DROPPED = dict.fromkeys(("index", "includegraphics", "vspace", "hspace", "color", "marginpar", "todo", "cline"), "*[{")
-_DROPPED |= {"cite": "*[[{", "citep": "*[[{", "citet": "*[[{", "setlength": "{{", "setcounter": "{{", "part": "*[{"}
+_DROPPED |= {"setlength": "{{", "setcounter": "{{", "part": "*[{"}
 _DROPPED |= dict.fromkeys(("title", "author", "date", "pagestyle", "bibliography", "bibliographystyle"), "[{")
+_CITES = dict.fromkeys(("cite", "citep", "citet", "parencite", "textcite", "autocite", "footcite"), "*[[{")
+_SCRIPTS = {"textsubscript": "sub", "textsuperscript": "sup"}
 _SILENT = re.compile(
     r"(?:no)?indent|centering|(?:small|med|big)skip|[hv]fill|qed(?:here)?|(?:new|clear)page|maketitle|tableofcontents|fi"
     r"|(?:front|main|back)matter|appendix|xspace|relax|protect|leavevmode|ignorespaces|hline|(?:top|mid|bottom)rule|[-/@]"
@@ -36,8 +38,11 @@ _MARK = re.compile("\ue004(\\d+)\ue005")
 _TEXT = latex2text.LatexNodes2Text()
 
 _CONTEXT = latexwalker.get_default_latex_context_db()
-_SHAPES = _UNWRAPPED | _DROPPED | dict.fromkeys([*_WRAPS, "bookcode", "ollabel"], "{") | {"texorpdfstring": "{{"}
+_SHAPES = (
+    _UNWRAPPED | _DROPPED | dict.fromkeys([*_WRAPS, "texttt", "bookcode", "ollabel"], "{") | {"texorpdfstring": "{{"}
+)
 _SHAPES |= dict.fromkeys([*_HEADINGS, "olsection", "paragraph"], "*[{") | {"olref": "[[[{", "task": "["}
+_SHAPES |= _CITES | dict.fromkeys(_SCRIPTS, "{")
 _SHAPES |= dict.fromkeys(("autoref", "nameref", "pageref", "thref", "cref", "Cref", "vref"), "*{")
 _CONTEXT.add_context_category(
     "books",
@@ -116,6 +121,12 @@ def _macro(node: latexwalker.LatexMacroNode) -> str:
     last = arguments[-1] if arguments else None
     if level := _HEADINGS.get(name.removeprefix("ol")):
         return f"\n\n{'#' * level} {_mark(node.pos)}{_plain([last])}\n\n"
+    if name in _CITES:
+        return "{cite}`_`"  # removed with MyST's, along with the space before it
+    if tag := _SCRIPTS.get(name):
+        return f"<{tag}>{_plain([last])}</{tag}>"
+    if name == "texttt":  # a code span has no escapes or ligatures
+        return _wrap(re.sub(r"\\([_%#$])", r"\1", _render([last])).replace("–", "--"), "`")
     if name in _WRAPS:
         text = _wrap(_inside(last) if name == "ensuremath" else _render([last]), _WRAPS[name])
         return f"\n\n{text} " if name == "paragraph" else text

@@ -179,7 +179,10 @@ def _gather(pieces: list[Block], enclosed: bool = False) -> Iterator[Block]:
             if block.kind not in (EXAMPLE, EXERCISE, SOLUTION) and not (enclosed or block.level or proved):
                 end = next((at for at in range(index, end) if not _continues(block, pieces[at - 1], pieces[at])), end)
             parts = (f"**Solution.** {p.text}" if p.kind == SOLUTION else p.text for p in pieces[index:end])
-            block, index = replace(block, text="\n\n".join([block.text, *parts]).strip()), end
+            text = "\n\n".join([block.text, *parts]).strip()
+            if not text and block.kind in CONCEPTS and not block.level:  # the label holds the whole statement
+                text = block.name
+            block, index = replace(block, text=text), end
         if block.kind != _END:
             yield block
 

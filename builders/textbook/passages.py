@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
 from builders.text import digest
 from builders.textbook.inline import REFERENCE
@@ -12,21 +13,26 @@ from builders.textbook.titles import SECTION, name_of, opening, title_of
 from builders.textbook.types import EXAMPLE, EXERCISE, Passage
 
 SECTION_LENGTH, CONTEXT_LENGTH = 4000, 1500  # characters
+SPARSE = 0.1  # concepts shorter than this share of the prose do not stand for the book
 _PARTS = ("section", "subsection", "chapter", "figure", "table", "algorithm", "equation")
 _NOUNS = "|".join([*KINDS, *_PARTS, "fig|假设|图|§"])
-_MENTION = re.compile(rf"(?P<noun>(?:\b[Tt]he )?(?<![a-zA-Z])(?i:{_NOUNS})\.?\s?)?(\()?{REFERENCE.pattern}(?(2)\))")
+_MENTION = re.compile(
+    r"(?P<noun>(?:\b[Tt]he )?(?<![a-zA-Z])(?!fact|claim|principle)"  # "in fact" names no statement
+    rf"(?i:{_NOUNS})\.?\s?)?(\()?{REFERENCE.pattern}(?(2)\))"
+)
 _LEANS = re.compile(
     r"(?i)\b(?:as|notations?|assumptions|hypothes[ei]s|conditions|setting|situation|definition|theorem|defined|given"
     r"|described) (?:above|before)|\bthe (?:above|previous|preceding|foregoing)\b|\bthis (?:setting|notation)"
-    r"|\bsame (?:notation|assumptions|hypotheses)|^(?:in th(?:is|at)|under these|with these|then|these|this)\b"
+    r"|\bsame (?:notation|assumptions|hypotheses)|^(?:in th(?:is|at)|under these|with these|then)\b"
+    # "This commutes:" points forward, "This implies:" back.
+    r"|^th(?:is|ese)\b(?:(?= (?:impl|give|show|mean|yield))|(?!(?:\s\w+){0,3}\s*(?::|\$\$)))"
     r"|上述|如上|同上|承上"
 )
 
 
 def assemble(blocks: list[Block], targets: dict[str, str]) -> list[Passage]:
     blocks = [block for block in blocks if block.text or block.kind == HEADING]
-    if not any(block.kind in CONCEPTS for block in blocks):
-        blocks = list(_by_section(blocks))
+    blocks = _fill_in(blocks)
     words = targets | {block.label: _mention(block) for block in blocks if block.label and block.kind != SECTION}
     statements = {block.label: block for block in blocks if block.label and block.kind in CONCEPTS}
     passages, concept_id = [], None
@@ -47,11 +53,24 @@ def assemble(blocks: list[Block], targets: dict[str, str]) -> list[Passage]:
     return passages
 
 
+def _fill_in(blocks: list[Block]) -> list[Block]:
+    """Where concepts are absent or sparse, make them of the sections that have none."""
+    starts = [at for at, block in enumerate(blocks) if block.kind == HEADING]
+    sections = [blocks[start:end] for start, end in pairwise([0, *starts, len(blocks)])]
+    marked = [sum(len(block.text) for block in section if block.kind in CONCEPTS) for section in sections]
+    prose = [sum(len(block.text) for block in section if block.kind == PROSE) for section in sections]
+    bare = sum(1 for concepts, text in zip(marked, prose, strict=True) if text and not concepts)
+    if any(marked) and (sum(marked) >= SPARSE * sum(prose) or bare <= sum(map(bool, marked))):
+        return blocks
+    parts = (section if concepts else _by_section(section) for section, concepts in zip(sections, marked, strict=True))
+    return [block for part in parts for block in part]
+
+
 def _by_section(blocks: list[Block]) -> Iterator[Block]:
-    """Join each section's prose, starting afresh where it grows long."""
+    """Join a section's prose, starting afresh where it grows long."""
     section: Block | None = None
     label = ""
-    for block in [*blocks, Block(HEADING, "", "")]:
+    for block in blocks:
         full = section and len(section.text) + len(block.text) > SECTION_LENGTH and not block.text.startswith("$$")
         if section and (full or block.kind in (HEADING, EXAMPLE, EXERCISE)):
             yield section
@@ -63,6 +82,8 @@ def _by_section(blocks: list[Block]) -> Iterator[Block]:
             section.text += "\n\n" + block.text
         else:
             section, label = Block(SECTION, block.place, block.text, label=label), ""
+    if section:
+        yield section
 
 
 def _mention(block: Block) -> str:

@@ -28,6 +28,7 @@ _PACKAGES = {"\\usepackage": ".sty", "\\RequirePackage": ".sty", "\\documentclas
 _THEOREMS = re.compile(r"\\(?:(?:re|sp)?newtheorem|declaretheorem|newmdtheoremenv|(?:new|New|Declare)(?i:tcbtheorem))")
 _ENVIRONMENTS = ("\\newenvironment", "\\renewenvironment", "\\newtcolorbox")
 _KEPT_ENVIRONMENTS = ("document", "enumerate", "itemize", "description", "equation", "align")
+_ASIDES = re.compile(r"(?i)notation|convention|comment|hint|warning|caution|acknowledg|\b(?:case|step|note)s?\b")
 STATEMENT = "bookstatement"  # every statement comes out as \begin{STATEMENT}{kind}{label}{name}
 
 
@@ -52,6 +53,7 @@ class TexInput:
         self.seen: set[Path] = set()
         self.kinds: dict[str, str] = {}  # declared environment -> kind
         self.boxes: set[str] = set()  # those that take {name}{label}
+        self.kindless: set[str] = set()  # declared theorems of no known kind, until their first use is noted
 
     def roots(self, texts: dict[Path, str]) -> set[Path]:
         """The files to start from: whole documents, else every file that no other inputs."""
@@ -193,7 +195,10 @@ class TexInput:
             if command == "\\declaretheorem"
             else tokens.word()
         )
-        self.kinds[name] = _kind_named_in(title) or kind_of(name) or REMARK
+        kind = _kind_named_in(title) or kind_of(name)
+        self.kinds[name] = kind or REMARK
+        if not kind and not _ASIDES.search(title or name):
+            self.kindless.add(name)
         if "tcb" in command.lower():
             self.boxes.add(name)
 
@@ -231,6 +236,9 @@ class TexInput:
         self._begin(written)
         if not kind:
             return written
+        if name in self.kindless:
+            self.kindless.remove(name)
+            self.folder.notes.append(f"{tokens.place}: {written} is of no known kind, so none is read as a statement")
         title, label = tokens.optional() or [], ""
         if name in self.boxes or (tokens.stack[-1:] == ["{"] and not tokens.stack[-2].startswith("\\")):
             title = tokens.until("}") if tokens.take("{") else title

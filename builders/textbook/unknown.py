@@ -12,7 +12,8 @@ from builders.textbook.types import Passage
 _TEXT_COMMANDS = latex2text.get_default_latex_context_db()
 _OTHERS = re.compile(
     r"\\(?:begin|end|tag|notag|nonumber|intertext|substack|[bB]igg?[lrm]?|(?:no)?limits|[lr][vV]ert|[hv]phantom|cline"
-    r"|math(?:op|bin|rel|scr|frak|clap)|x(?:left|right)arrow|boldsymbol|bm|qedhere|dots[bcimo]|coloneqq|operatorname)"
+    r"|math(?:op|bin|rel|scr|frak|clap)|x(?:left|right)arrow|boldsymbol|bm|qedhere|dots[bcimo]|coloneqq|operatorname"
+    r"|textsu(?:b|per)script)"
 )
 
 

@@ -94,3 +94,46 @@ def test_a_page_break_anywhere_changes_nothing(cut):
     whole = read_pages([("p1", f"**Lemma 1** {first} {second}\n\nNext topic.")])
     assert read_pages([("p1", f"**Lemma 1** {first}"), ("p2", f"{second}\n\nNext topic.")]) == whole
     assert whole.passages[0].text == " ".join(WORDS)
+
+
+def test_a_chapter_may_be_called_requirements(tmp_path):
+    write(tmp_path, dict.fromkeys(["a.md", "requirements.md", "requirements.txt"], LEMMA))
+    assert sources(tmp_path) == ["a.md:1", "requirements.md:1"]
+
+
+def test_an_include_is_named_in_a_note(tmp_path):
+    write(tmp_path, {"a.md": LEMMA + "\n\n```{include} parts/b.inc\n```"})
+    assert read_documents(tmp_path).notes == ["a.md:3: {include} is not followed: parts/b.inc"]
+
+
+def test_sparse_markers_do_not_hide_the_other_sections():
+    prose = "Rivers move silt. " * 30 + "They bend."
+    book = read_pages([("p", f"# A\n\n{prose}\n\n# B\n\n**Definition.** A *delta* is a fan.\n\n# C\n\n{prose}")])
+    assert [(p.title, p.text) for p in book.passages] == [
+        ("A", prose),
+        ("Delta (B)", "A *delta* is a fan."),
+        ("C", prose),
+    ]
+    assert book.notes == ["Few statements are marked, so the sections that have none are read as concepts too"]
+    for text in (f"# A\n{LEMMA}\n\n{prose}\n# B\n{prose}", f"# A\n{LEMMA}\n# B\nShort.\n# C\nShort."):
+        assert [p.kind for p in read_pages([("p", text)]).passages] == ["lemma"]
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        "Here is the transcription:\n\n```markdown\nPAGE\n```\n\nLet me know if you need more.",
+        "Sure! Here is the page.\n````\nPAGE\n````",
+        "```md\nPAGE\n```\nthat is all.",
+        "```markdown\nPAGE",
+    ],
+)
+def test_a_page_is_taken_out_of_a_models_fence(wrapped):
+    text = "A *loop* is written\n\n```\nwhile x\n```"
+    [loop] = read_pages([("p", wrapped.replace("PAGE", f"**Definition 1.** {text}"))]).passages
+    assert (loop.kind, loop.text) == ("definition", text)
+
+
+def test_a_pages_own_fence_stays():
+    text = "Here is a heading:\n\n```markdown\n# Title\n```\n\nIt is large."
+    assert read_pages([("p", text)]).passages[0].text == text

@@ -65,6 +65,10 @@ def test_each_way_to_mark_a_statement(read, preamble, body):
         (r"\begin{enumerate}[label=(G\arabic*)]\item A\end{enumerate}", "(G1) A"),
         (r"Run \verb|a%{| now", "Run `a%{` now"),
         ("A\n\\begin{verbatim}\n\\end{x} %\n\\end{verbatim}", "A\n\n```\n\\end{x} %\n```"),
+        (r"See~\cite{a}. It holds (\citep[p.~2]{b}), too", "See. It holds, too"),
+        (r"Set \texttt{x\_1 --all}", "Set `x_1 --all`"),
+        (r"H\textsubscript{2}O, 4\textsuperscript{th}", r"H₂O, 4$^{\text{th}}$"),
+        (r"In fact \ref{thm:a} holds", "In fact the theorem in the book holds"),
         (r"An \odd{one}{two} out", r"An \odd{one}{two} out"),
     ],
 )
@@ -119,3 +123,11 @@ def test_any_markup_gives_a_book_or_a_message(tmp_path_factory, text):
     path.write_text(text)
     with suppress(InputError):
         assert all(passage.source.startswith("any.tex:") for passage in read_documents(path).passages)
+
+
+def test_declared_theorems_are_read_or_named(read):
+    names = ["law", "fact", "principle", "conjecture", "conjecture", "remark", "notation"]
+    preamble = "".join(rf"\newtheorem*{{{name}}}{{{name.title()}}}" for name in [*names, "unused"])
+    book = read("".join(rf"\begin{{{name}}}A {name}.\end{{{name}}}" for name in names), preamble)
+    assert [(p.kind, p.text) for p in book.passages] == [("concept", f"A {name}.") for name in names[:3]]
+    assert book.notes == [r"a.tex:2: \begin{conjecture} is of no known kind, so none is read as a statement"]

@@ -191,3 +191,49 @@ def test_any_markup_gives_distinct_passages_or_a_message(pages):
         return
     assert len({passage.id for passage in passages}) == len(passages)
     assert not any("\ue000" <= c <= "\ue005" for passage in passages for c in passage.title + passage.text)
+
+
+@pytest.mark.parametrize(
+    ("label", "kind", "title"),
+    [
+        ("**Claim 9.**", "proposition", "Proposition 9: It holds."),
+        ("**Key Concept: Inertia**", "concept", "Inertia"),
+        ("**Newton's Second Law.**", "concept", "Newton's Second Law"),
+        ("**Ohm's law:**", "concept", "Ohm's law"),
+        ("**Law of Cosines.**", "concept", "Law of Cosines"),
+        ("**Worked Example 2.**", "example", "Example 2: It holds."),
+        ("**Definition\u00a01.1**\u00a0(Span)", "definition", "Span"),
+        ("**Definition&nbsp;1.1** \u202f(Span).", "definition", "Span"),
+        ("### Definition\u00a01.1\u00a0(Span)\n", "definition", "Span"),
+    ],
+)
+def test_a_label_ends_the_definition_before_it(read, label, kind, title):
+    first, second = read(f"**Definition 1.** A *force* is a push.\n\n{label} It holds.")
+    assert (first.text, second.kind, second.title, second.text) == ("A *force* is a push.", kind, title, "It holds.")
+
+
+def test_a_label_may_hold_its_whole_statement(read):
+    assert gist(read("**Key Concept: Energy is conserved**")) == [("concept", "Energy is conserved")]
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        ("On [a, b](closed) take [T](v).", "On [a, b](closed) take [T](v)."),
+        ("See [trees](basics) and [a, b](a.md).", "See trees and a, b."),
+        ("H<sub>2</sub>O, m<sup>-1</sup>, CO{sub}`2`", "H₂O, m⁻¹, CO₂"),
+        ("V<sub>max</sub> and $x$<sup><i>n</i></sup>", r"V$_{\text{max}}$ and $x^{n}$"),
+        ("It holds {cite}`a`.", "It holds."),
+    ],
+)
+def test_running_text_keeps_its_meaning(read, written, text):
+    assert read(f"**Lemma 1.** {written}")[0].text == text
+
+
+@pytest.mark.parametrize(
+    ("text", "leans"),
+    [("This commutes: $fg=gf$.", False), ("This bound is sharp.", True), ("This implies: $n>1$.", True)],
+)
+def test_this_brings_context_only_where_it_points_back(read, text, leans):
+    _, lemma = read(f"**Theorem 1.** Trees are sparse.\n\n**Lemma 2.** {text}")
+    assert lemma.text == "Context: Trees are sparse.\n\nLemma: " * leans + text
