@@ -73,7 +73,7 @@ def run(settings: RoleplaySettings) -> None:
 
         conversations = islice(read_conversations(settings.source), settings.limit)
         with closing(Plans(conversations, settings.turns == "last", None if settings.dry_run else build.out)) as plans:
-            watch = None if settings.no_reasoning else ReasoningWatch(sum(plans.turn_counts))
+            watch = None if settings.no_reasoning else ReasoningWatch(plans.turn_counts, build, generator)
             regenerator = Regenerator(build, generator, check, settings.threshold, settings.attempts, watch)
 
             async def rewrite(index: int) -> list[dict[str, Any]]:

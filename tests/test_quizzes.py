@@ -88,6 +88,7 @@ CRITICAL = [{"type": "clarity", "severity": "Critical", "description": "Unclear.
     [
         ([{}], None),
         ([{"correct_answer": "A"}], None),
+        ([{"correct_answer": ["A"], "confidence": "9/10", "issues": "none"}], None),
         ([{"correct_answer": "A. $3$", "overall_quality": "Excellent", "confidence": "8"}], None),
         ([{"overall_quality": "fair", "confidence": 7}], "judge_low_quality"),
         ([{"overall_quality": "poor", "confidence": 6}, {"confidence": 2}], None),
@@ -293,3 +294,35 @@ def test_an_out_folder_inside_the_book_is_not_read_as_a_chapter(quiz_settings):
         Path("out/notes.md").write_text("# Notes\n\nThe first run went well.\n") if Path("out").exists() else None
         quizzes.build(**quiz_settings | {"source": "."})
         assert manifest()["statistics"]["concepts_read"] == 1
+
+
+@pytest.mark.parametrize(
+    ("answers", "keys"),
+    [([0, 2], ["7", "1"]), ([4, 1], ["3", "7"]), ([7, 3], ["7", "3"]), (["1", "3"], ["1", "3"]), ([1, "B"], ["2"])],
+    ids=["from 0", "from 1", "values", "texts", "ambiguous"],
+)
+def test_the_whole_file_decides_what_a_numeric_key_means(answers, keys):
+    lines = [{"question": f"Pick {n}.", "choices": ["7", "2", "1", "3"], "answer": it} for n, it in enumerate(answers)]
+    quizzes.build(quizzes=write_lines("old.jsonl", lines), out="out", solver="none", judge="none")
+    kept = sorted(rows(), key=lambda row: row["source_line"])
+    assert [row["options"]["ABCD".index(row["answer"])] for row in kept] == keys
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", 'Question,Options,Answer\nHow many?,"[""3"", ""1"", ""2"", ""0""]",D\n'),
+        ("a.csv", "question;option_a;option_b;option_c;option_d;answer\nHow many?;3;1;2;0;d\n"),
+        ("a.jsonl", '{"question": "How many?", "A": 3, "B": 1, "C": 2, "D": 0, "answer": "D"}\n{"question": "Cut'),
+        (
+            "a.json",
+            '{"v": 1, "data": [{"question": "How many?", "choices": {"text": [3, 1, 2, 0]}, "answerKey": "D"}]}',
+        ),
+    ],
+)
+def test_existing_quizzes_in_other_layouts(name, content):
+    Path(name).write_text(content)
+    quizzes.build(quizzes=name, out="out", solver="none", judge="none", formats="sft")
+    (row,) = rows()
+    assert (sorted(row["options"]), row["options"]["ABCD".index(row["answer"])]) == (["0", "1", "2", "3"], "0")
+    assert reasons() == ({"malformed": 1} if "Cut" in content else {})

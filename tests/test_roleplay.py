@@ -62,6 +62,9 @@ def test_every_way_of_delivering_reasoning_gives_the_same_row(server, chat_setti
         {"reasoning_content": "Plan.\n", "content": "\n\nReply."},
         "<think>\nPlan.\n</think>\n\nReply.",
         "Plan.</think>Reply.",
+        "[THINK]Plan.[/THINK]Reply.",
+        {"reasoning_details": [{"type": "reasoning.text", "text": "Plan."}], "content": "Reply."},
+        {"content": [{"type": "thinking", "thinking": [{"text": "Plan."}]}, {"type": "text", "text": "Reply."}]},
         {"reasoning": "Plan.", "content": "<think>Plan.</think>\nReply."},
         {"reasoning": "Plan.", "content": "<think></think>Reply."},
         {"reasoning": "Plan.", "content": [{"type": "text", "text": "Reply."}]},
@@ -69,7 +72,7 @@ def test_every_way_of_delivering_reasoning_gives_the_same_row(server, chat_setti
     write_lines("chats.jsonl", chats(len(ways)))
     server.answer = lambda _: ways.pop()
     roleplay.build(**chat_settings)
-    assert [row["completion"][0]["content"] for row in rows()] == ["<think>\nPlan.\n</think>\n\nReply."] * 7
+    assert [row["completion"][0]["content"] for row in rows()] == ["<think>\nPlan.\n</think>\n\nReply."] * 10
 
 
 @pytest.mark.parametrize(
@@ -183,3 +186,10 @@ def test_trl_trains_on_the_last_turn_alone_with_its_reasoning(server, chat_setti
     assert trained.strip() == "<think>\nPlan.\n</think>\n\nReply.<|im_end|>"
     assert "Line 3 of chat 0." in trainer.processing_class.decode(batch["input_ids"][0])
     assert trainer.train().training_loss > 0
+
+
+def test_one_chat_without_reasoning_stops_neither_a_run_nor_its_rerun(server, chat_settings):
+    write_lines("chats.jsonl", chats(1, turns=20) + chats(3)[1:])
+    server.answer = lambda body: "Reply." if "chat 0" in last_text(body) else WHOLE
+    for _ in range(2):
+        assert len(roleplay.build(**chat_settings, attempts=1)["train"]) == 2

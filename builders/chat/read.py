@@ -17,36 +17,39 @@ COLUMNS = ("conversations", "conversation", "messages", "chat")
 ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human", "human-chat"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "gpt-chat", "model", "bot", "chatgpt"), "assistant"),
+    **dict.fromkeys(("assistant", "gpt", "gpt-chat", "model", "bot", "chatgpt", "ai"), "assistant"),
     **dict.fromkeys(("function_call", "tool_call"), "assistant"),
 }
 TOOL_ROLES = {"tool", "function", "observation", "ipython", "function_call", "tool_call", "function_response"}
 TEXT_PARTS, REASONING_PARTS = {"text", "input_text", "output_text"}, {"reasoning", "thinking", "redacted_thinking"}
+MEDIA = ("image", "images", "image_url", "video", "videos", "audio", "audios")
+ATTACHMENTS = {*MEDIA, "media", "attachments", "file", "files"}
+CONTENT = ("value", "content", "mes", "text", "refusal")
 MOST_MESSAGES = 10_000
 
 
 def read_conversations(source: str) -> Iterator[Conversation]:
     for file, records in groupby(read_records(source, COLUMNS), key=lambda record: record.file):
-        loose = []  # a log has one message a line
+        loose = defaultdict[Any, list[Any]](list)  # a log has one message a line
         for record in records:
             if any(name in record.fields for name in COLUMNS):
                 yield conversation_of(record, record.first(*COLUMNS))
             elif isinstance(record.value, list):
                 yield conversation_of(record, record.value)
             elif record.fields.keys() & {"mes", "role", "from"}:
-                loose.append(record.value)
+                loose[record.first("conversation_id", "chat_id", "session_id", "thread_id")].append(record.value)
             elif record.fields.keys() & {"chat_metadata", "character_name"}:  # SillyTavern's header opens a log
-                yield from log_of(file, loose)
-                loose = []
+                yield from logs_of(file, loose)
+                loose.clear()
             else:
                 found = ", ".join(record.fields) or "none"
                 raise InputError(f"{record.place}: no column {' or '.join(COLUMNS)} (it has: {found}).")
-        yield from log_of(file, loose)
+        yield from logs_of(file, loose)
 
 
-def log_of(file: str, messages: list[Any]) -> Iterator[Conversation]:
-    if messages:
-        yield conversation_of(Record(file, "line", 1, {}, None), messages)
+def logs_of(file: str, loose: dict[Any, list[Any]]) -> Iterator[Conversation]:
+    for given_id, messages in loose.items():
+        yield conversation_of(Record(file, "line", 1, {"id": given_id}, None), messages)
 
 
 def conversation_of(record: Record, raw: Any) -> Conversation:
@@ -55,6 +58,8 @@ def conversation_of(record: Record, raw: Any) -> Conversation:
             raw = decode(raw.strip() or "[]", Path(), 1)
         except InputError as error:
             raise InputError(f"{record.place}: the conversation is text, but not JSON ({error.__cause__}).") from None
+    if isinstance(raw, dict) and raw and all(isinstance(column, list) for column in raw.values()):
+        raw = [dict(zip(raw, cells, strict=False)) for cells in zip(*raw.values(), strict=False)]  # older `datasets`
     if not isinstance(raw, list | None):
         raise InputError(f"{record.place}: the conversation is not a list of messages.")
     raw = list(raw or [])
@@ -67,7 +72,7 @@ def conversation_of(record: Record, raw: Any) -> Conversation:
     fill(chat, [lower_keys(message) for message in raw], offset=not system)
     if sum(len(message["content"]) for message in chat.messages) > MOST_ROW_CHARS:
         raise InputError(f"{record.place}: longer than the limit of {MOST_ROW_CHARS:,} characters.")
-    if record.first("images", "videos", "audios") and not chat.obstacle:
+    if any(map(record.fields.get, MEDIA)):
         chat.obstacle = (0, "image", "the conversation comes with images or other media")
     return chat
 
@@ -124,15 +129,18 @@ def text_of(message: dict[str, Any], role: str) -> str:
         or extra.get("tool_invocations")
     ):
         raise Rejected("tool_call", "a tool call or its result")
-    if message.get("images") or extra.get("image") or extra.get("media"):
-        raise Rejected("image", "an image")
+    if any(message.get(name) or extra.get(name) for name in (message.keys() | extra.keys()) & ATTACHMENTS):
+        raise Rejected("image", "an image or other attachment")
     if role not in ("system", "user", "assistant"):
         raise Rejected("unknown_role", f"the role {role!r} is not known") if role else Rejected("malformed", "no role")
-    if not message.keys() & {"value", "content", "mes", "text"}:
+    if not message.keys() & set(CONTENT):
         raise Rejected("malformed", "no value or content")
-    content = next((message[key] for key in ("value", "content", "mes", "text") if message.get(key) is not None), "")
+    content = next((message[key] for key in CONTENT if message.get(key) is not None), "")
     text = "\n".join(filter(None, map(part_text, content))) if isinstance(content, list) else part_text(content)
-    return split_inline(text)[1] if role == "assistant" and "think>" in text else text
+    if "<tool_call>" in text and role == "assistant":
+        raise Rejected("tool_call", "a tool call written into the text")
+    answer = split_inline(text)[1] if role == "assistant" else text
+    return text if answer == text.strip() else answer
 
 
 def part_text(part: Any) -> str:

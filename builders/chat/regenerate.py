@@ -1,6 +1,7 @@
 """Draws a turn's new reply until one is whole and not a refusal. The prompt is the same every time."""
 
 import asyncio
+from collections import Counter
 from typing import Any
 
 from builders.chat.refusal import RefusalCheck
@@ -8,10 +9,10 @@ from builders.chat.types import Plan, Turn
 from builders.errors import Failed, InputError, Rejected
 from builders.models.reasoning import loops, split, whole
 from builders.models.stage import Stage
-from builders.models.types import TOO_LONG, Reply
+from builders.models.types import UNANSWERABLE, Reply
 from builders.run.build import Build
 
-FIRST_TURNS, ENOUGH_TO_TELL, USUAL_CHECK_TOKENS = 12, 6, 500
+FIRST_TURNS, TURNS_OF_ONE_CHAT, ENOUGH_TO_TELL, USUAL_CHECK_TOKENS = 12, 4, 4, 500
 NO_REASONING = "If the model does not reason, add --no-reasoning."
 
 
@@ -29,13 +30,24 @@ class ReasoningWatch:
     It goes by the first turns sent, not the first replies back: those are the short ones that skipped thinking.
     """
 
-    def __init__(self, turns: int) -> None:
-        self.to_start = self.to_end = min(FIRST_TURNS, turns)
-        self.without, self.settled = 0, asyncio.Event()
+    def __init__(self, turn_counts: list[int], build: Build, stage: Stage) -> None:
+        # A model may skip thinking all through one chat, so several are asked.
+        self.to_start = self.to_end = min(FIRST_TURNS, sum(min(count, TURNS_OF_ONE_CHAT) for count in turn_counts))
+        self.enlisted, self.without, self.settled = Counter[str](), 0, asyncio.Event()
+        self.journal, self.note = build.pool.journal, f"reasons {stage.engines[0].identity}"
+        if self.journal.recall(self.note):
+            self.settled.set()
 
-    def enlist(self) -> bool:
-        self.to_start -= 1
-        return self.to_start >= 0
+    def enlist(self, chat: str) -> bool:
+        if wanted := self.to_start > 0 and self.enlisted[chat] < TURNS_OF_ONE_CHAT:
+            self.to_start -= 1
+            self.enlisted[chat] += 1
+        return wanted
+
+    def saw_reasoning(self) -> None:
+        if not self.settled.is_set():
+            self.journal.note(self.note, True)
+            self.settled.set()
 
     def report(self, without_reasoning: bool) -> None:
         self.to_end, self.without = self.to_end - 1, self.without + without_reasoning
@@ -60,6 +72,12 @@ class Regenerator:
         self.threshold, self.attempts, self.watch = threshold, attempts, watch
 
     async def turn(self, index: int, plan: Plan, turn: Turn) -> dict[str, Any]:
+        try:
+            return await self._draws(index, plan, turn)
+        except Failed as failure:
+            return {"conversation": index, "attempts": 0} | self.build.give_up_on(turn.id, failure)
+
+    async def _draws(self, index: int, plan: Plan, turn: Turn) -> dict[str, Any]:
         outcome: dict[str, Any] = {"conversation": index, "attempts": 0, "reason": turn.reason, "detail": turn.detail}
         history = plan.messages[: turn.position]
         for attempt in range(0 if turn.reason else self.attempts):
@@ -79,17 +97,17 @@ class Regenerator:
             except Rejected as fault:
                 outcome |= {"reason": fault.reason, "detail": fault.detail}
                 self.build.sample_reply = reply.content
-                if fault.reason == TOO_LONG:
+                if fault.reason in UNANSWERABLE:
                     break
         return outcome
 
     async def _draw(self, history: list[dict[str, str]], attempt: int, prefix: str) -> Reply:
-        watched, without_reasoning = self.watch and not attempt and self.watch.enlist(), False
+        watched, without_reasoning = self.watch and not attempt and self.watch.enlist(prefix), False
         try:
             reply = await self.stage.ask(history, attempt, prefix=prefix)
             reasons = bool(reply.reasoning.strip()) or bool(split(reply)[0])
             if self.watch and reasons:
-                self.watch.settled.set()
+                self.watch.saw_reasoning()
             without_reasoning = not reasons and reply.finish == "stop"
             return reply
         except Failed:

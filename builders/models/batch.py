@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from time import monotonic
 from typing import Any
 
@@ -15,7 +14,7 @@ from builders.models.journal import Journal
 from builders.models.openai import OpenAI
 from builders.models.protocol import OPTIONAL, parse, raise_for_error
 from builders.models.settings import Spec
-from builders.models.types import Passing, Replica, Reply, Request
+from builders.models.types import Passing, Replica, Reply, Request, UnknownModel
 from builders.text import decode_json, say
 
 MOST_REQUESTS, MOST_BYTES = 50_000, 200_000_000
@@ -41,6 +40,14 @@ class Batches(OpenAI, Replica):
         self.size, self.most_bytes, self.last_request = 0, MOST_BYTES, 0.0
         self.tasks: set[asyncio.Task[None]] = set()
         self.loop = asyncio.get_running_loop()
+
+    async def check_model(self) -> None:
+        try:
+            await super().check_model()
+        except UnknownModel:  # retired, but what it had been sent is paid for
+            await self.start()
+            await asyncio.gather(*self.tasks)
+            raise
 
     async def start(self) -> Sequence[Replica]:
         for file, keys in self.open.items():
@@ -97,20 +104,23 @@ class Batches(OpenAI, Replica):
                 if batch.get(name):
                     lines = (await self._call("GET", f"/files/{batch[name]}/content")).body.splitlines()
                     answers.update(self._collect(decode_json(line.decode())) for line in lines if line)
-            del self.open[file]
-            self._note()
-            rest = self._why_unanswered(batch, size)
+            self._close(file)
+            rest = await self._why_unanswered(batch, size)
         except Exception as error:
+            if isinstance(error, Failed) and isinstance(file, str):  # refused or expired: nothing is left to collect
+                self._close(file)
             rest = BuildError(f"the Batch API failed: {error}") if isinstance(error, Passing | Failed) else error
         for key in keys:
             self.answers.pop(key).set_result(answers.get(key, rest))
 
-    def _why_unanswered(self, batch: dict[str, Any], size: int) -> Exception:
+    async def _why_unanswered(self, batch: dict[str, Any], size: int) -> Exception:
         errors = (batch.get("errors") or {}).get("data") or []
         cause = f"batch {batch['id']} {batch['status']}" + "".join(f": {error.get('message')}" for error in errors[:1])
         if any(error.get("code") == "token_limit_exceeded" for error in errors):
             self.most_bytes = min(self.most_bytes, max(size // 2, 100_000))  # the account's queue is full
-            return Passing(cause, rate_limit=True, wait=LONGEST_POLL)
+            while self.open:
+                await asyncio.sleep(QUIET_SECONDS)
+            return Passing(cause, rate_limit=True)
         return BuildError(cause) if batch["status"] in ("failed", "cancelled") else Passing(cause)
 
     def _collect(self, line: dict[str, Any]) -> tuple[str, Reply | Exception]:
@@ -133,9 +143,13 @@ class Batches(OpenAI, Replica):
             # A request that got no answer may have made the batch all the same.
             if (may_exist or tries) and (batch := await self._find(file)):
                 return batch
-            with suppress(Passing):
+            try:
                 return parse(await self._call("POST", "/batches", order, tries=1))
-            await asyncio.sleep(min(LONGEST_POLL, 2**tries / 4))
+            except Passing:
+                await asyncio.sleep(min(LONGEST_POLL, 2**tries / 4))
+            except BuildError:
+                self._close(file)
+                raise
         raise Passing("no batch could be created")
 
     async def _find(self, file: str) -> dict[str, Any] | None:
@@ -165,11 +179,17 @@ class Batches(OpenAI, Replica):
             if response.status >= 300:
                 raise_for_error(response.status, parse(response), response.headers)
             return response
+        except UnknownModel:
+            raise Failed(f"the server has no {path}") from None
         except (Passing, TimeoutError) as fault:
             if tries == 1:
                 raise Passing(str(fault) or "no answer") from None
             await asyncio.sleep(min(LONGEST_POLL, 2 ** (MOST_TRIES - tries) / 4))
             return await self._call(method, path, body, tries - 1)
+
+    def _close(self, file: str) -> None:
+        self.open.pop(file, None)
+        self._note()
 
     def _note(self) -> None:
         self.journal.note(f"batches {self.spec.model}", self.open)

@@ -56,22 +56,21 @@ class Budget:
 
     def __init__(self, cap: float, journal: Journal) -> None:
         self.cap, self.journal = cap, journal
-        self.spent, self.unanswered = journal.spent(), journal.held()
+        self.spent, self.left_over = journal.spent(), journal.holds()
+        self.unanswered = sum(self.left_over.values())
         self.in_flight, self.reserved = 0, 0.0
         self.turn, self.settled = asyncio.Lock(), asyncio.Event()
 
     @asynccontextmanager
-    async def reserve(self, usd: float, durable: bool) -> AsyncIterator[None]:
-        """`durable` reservations outlive the process, for requests whose reply dies with it."""
-        async with self.turn:
-            while self.spent + self.unanswered + self.reserved + usd > self.cap:
-                if not self.in_flight:
-                    raise BuildError(self._exhausted(usd))
-                self.settled.clear()
-                await self.settled.wait()
-            self.in_flight, self.reserved = self.in_flight + 1, self.reserved + usd
-        hold, accounted = self.journal.hold(usd) if durable else None, False
+    async def reserve(self, name: str, usd: float) -> AsyncIterator[None]:
+        """A `name` that an earlier run left reserved is the same request, in a batch that is still open."""
+        if name in self.left_over:
+            self.unanswered -= self.left_over.pop(name)
+        else:
+            await self._wait_for(usd)
+        self.in_flight, self.reserved, accounted = self.in_flight + 1, self.reserved + usd, False
         try:
+            self.journal.hold(name, usd)
             yield
             accounted = True
         except (Passing, Failed, BuildError) as error:
@@ -81,9 +80,24 @@ class Budget:
             self.in_flight, self.reserved = self.in_flight - 1, self.reserved - usd
             self.settled.set()
             if accounted:
-                self.journal.release(hold)
+                self.journal.release(name)
             else:
+                self.left_over[name] = usd
                 self.unanswered += usd
+
+    def pay(self, key: str, usd: float) -> None:
+        self.spent += usd
+        if key in self.left_over:  # collected from a batch that nothing asks for any more
+            self.unanswered -= self.left_over.pop(key)
+            self.journal.release(key)
+
+    async def _wait_for(self, usd: float) -> None:
+        async with self.turn:
+            while self.spent + self.unanswered + self.reserved + usd > self.cap:
+                if not self.in_flight:
+                    raise BuildError(self._exhausted(usd))
+                self.settled.clear()
+                await self.settled.wait()
 
     def _exhausted(self, usd: float) -> str:
         held = f", ${self.unanswered:.4f} may have been billed for unanswered requests" if self.unanswered else ""

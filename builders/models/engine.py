@@ -5,6 +5,7 @@ import random
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from builders.errors import BuildError, Failed, InputError
 from builders.models.cost import Price, find_price, prompt_size
@@ -66,7 +67,9 @@ class Engine:
 
     def check_setup(self) -> None:
         self.backend.check_setup()
-        if self.pool.budget and not self.price:
+        if self.pool.budget and self.price:
+            self.pool.budget.spent += self.pool.journal.price_unpriced(self.identity, self.price)
+        elif self.pool.budget:
             raise InputError(
                 f"--budget needs a price for {self.public_name}. Give --price {self.stages[0]}=IN,OUT "
                 "in dollars for a million tokens (0,0 for your own server)."
@@ -108,9 +111,9 @@ class Engine:
                 raise type(error)(f"{self.public_name}: {error}") from None
 
     async def _try(self, router: Router, request: Request, prefix: str | None, faults: int) -> Reply:
-        async with router.slot(prefix) as lane, self._reservation(request):
-            if self.gone:
-                raise self.gone
+        async with router.slot(prefix, retry=faults > 0) as lane, self._reservation(request):
+            if self.gone or self.pool.stopping:
+                raise self.gone or Failed("the build is stopping")
             self.pool.in_flight += 1
             try:
                 reply = await router.send(lane, request, faults)
@@ -129,7 +132,7 @@ class Engine:
         if self.pool.budget and self.price:
             worst = self.price(prompt_size(request.messages)[1], 0, request.sampling["max_tokens"])
             if worst:
-                return self.pool.budget.reserve(worst, durable=not self.batched)
+                return self.pool.budget.reserve(request.key if self.batched else uuid4().hex, worst)
         return nullcontext()
 
     def record(self, key: str, reply: Reply) -> None:
@@ -137,7 +140,7 @@ class Engine:
             reply.usd = self.price(reply.prompt_tokens, reply.cached_tokens, reply.completion_tokens)
         self.pool.journal.put(key, self.identity, reply)
         if self.pool.budget:
-            self.pool.budget.spent += reply.usd or 0
+            self.pool.budget.pay(key, reply.usd or 0)
         self.pool.new_tokens += reply.completion_tokens
         reply.key, self.answered = key, True
 

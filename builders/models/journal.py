@@ -1,6 +1,7 @@
 """The SQLite file that holds every reply. It knows nothing of what a reply means."""
 
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ FORMAT_VERSION = 1
 SCHEMA = f"""
 BEGIN EXCLUSIVE;
 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, model TEXT NOT NULL, usd REAL, reply BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS holds (id INTEGER PRIMARY KEY, usd REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS holds (name TEXT PRIMARY KEY, usd REAL NOT NULL);
 CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
@@ -51,15 +52,23 @@ class Journal:
     def spent(self) -> float:
         return self.db.execute("SELECT total(usd) FROM replies").fetchone()[0]
 
-    def hold(self, usd: float) -> int | None:
+    def price_unpriced(self, model: str, price: Callable[[int, int, int], float]) -> float:
+        """Count replies from before the model had a price as spent, and return what they cost."""
+        rows = self.db.execute("SELECT key, reply FROM replies WHERE model = ? AND usd IS NULL", (model,))
+        replies = ((key, self.decode(reply)) for key, reply in rows)
+        costs = [(price(it.prompt_tokens, it.cached_tokens, it.completion_tokens), key) for key, it in replies]
+        self.db.executemany("UPDATE replies SET usd = ? WHERE key = ?", costs)
+        return sum(usd for usd, _ in costs)
+
+    def hold(self, name: str, usd: float) -> None:
         """Record money that a request may cost, so that it still counts if no reply ever arrives."""
-        return self.db.execute("INSERT INTO holds (usd) VALUES (?)", (usd,)).lastrowid
+        self.db.execute("INSERT OR REPLACE INTO holds VALUES (?, ?)", (name, usd))
 
-    def release(self, hold: int | None) -> None:
-        self.db.execute("DELETE FROM holds WHERE id = ?", (hold,))
+    def release(self, name: str) -> None:
+        self.db.execute("DELETE FROM holds WHERE name = ?", (name,))
 
-    def held(self) -> float:
-        return self.db.execute("SELECT total(usd) FROM holds").fetchone()[0]
+    def holds(self) -> dict[str, float]:
+        return dict(self.db.execute("SELECT name, usd FROM holds"))
 
     def recall(self, name: str) -> Any:
         row = self.db.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()

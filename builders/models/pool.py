@@ -5,6 +5,7 @@ import resource
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import dropwhile, pairwise
+from time import monotonic
 from typing import Any
 
 from builders.errors import InputError
@@ -16,7 +17,7 @@ from builders.models.stage import Stage
 from builders.models.types import UnknownModel
 
 BACKLOG = 512  # requests kept waiting, so that a freed slot is never idle and memory stays flat
-RESERVED_FILES = 40
+RESERVED_FILES, DRAIN_SECONDS = 40, 10
 
 
 class Pool:
@@ -27,6 +28,7 @@ class Pool:
         self.stages: dict[str, Stage] = {}
         self.pending: dict[str, asyncio.Event] = {}  # by journal key
         self.in_flight = self.new_tokens = 0
+        self.stopping = False  # nothing more is sent
 
     def stage(self, name: str, models: Sequence[str], usual_tokens: int, **sampling: Any) -> Stage:
         """Declare a stage: its model, then any that stand in if the account lacks it.
@@ -45,8 +47,6 @@ class Pool:
         for engine, successor in pairwise(chain):
             engine.successor = successor
         sampling |= self.settings.sampling.get(name, {})
-        if not (isinstance(sampling["max_tokens"], int) and sampling["max_tokens"] > 0):
-            raise InputError(f"--sampling {name}.max_tokens must be a whole number above 0.")
         self.stages[name] = Stage(name, self, chain, sampling, usual_tokens)
         return self.stages[name]
 
@@ -82,6 +82,12 @@ class Pool:
         await asyncio.sleep(0)
         while len(self.pending) - self.in_flight > BACKLOG:
             await asyncio.sleep(0.02)
+
+    async def drain(self) -> None:
+        """Give replies that are already being paid for a moment to reach the journal."""
+        deadline = monotonic() + min(self.settings.patience, DRAIN_SECONDS)
+        while self.in_flight and monotonic() < deadline:
+            await asyncio.sleep(0.01)
 
     async def close(self) -> None:
         others = asyncio.all_tasks() - {asyncio.current_task()}

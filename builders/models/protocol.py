@@ -11,7 +11,7 @@ import msgspec
 
 from builders.errors import BuildError, Failed, InputError
 from builders.models.http import Response, Transport
-from builders.models.types import TOO_LONG, Passing, Replica, Reply, Request, UnknownModel
+from builders.models.types import BAD_ROLES, TOO_LONG, Passing, Replica, Reply, Request, UnknownModel
 from builders.text import decode_json
 
 # Only OpenAI gives these errors a code; other servers leave nothing but their wording.
@@ -19,6 +19,7 @@ OVER_CONTEXT = re.compile(
     r"context[ _](length|size|window)|max(imum)?[ _]model[ _]len|(prompt|input) is too long|`inputs` tokens", re.I
 )
 OUTPUT_SHARE = re.compile(r"\d output tokens|in the (completion|output)|max_(completion_)?tokens", re.I)
+ROLE_ORDER = re.compile(r"roles must alternate|first message must|system (role|message) (not|must)", re.I)
 FILTERED = {"content_filter", "content_policy_violation", "invalid_prompt"}
 OPTIONAL = ("temperature", "top_p", "seed", "response_format", "structured_outputs", "repetition_detection")
 LOOP_DETECTION = {"max_pattern_size": 100, "min_pattern_size": 12, "min_count": 8}
@@ -70,16 +71,23 @@ def raise_for_error(status: int, body: dict[str, Any], headers: dict[str, str]) 
     raise Refused(f"{cause} ({code}, {error.get('param')})" if isinstance(code, str) or error.get("param") else cause)
 
 
+def text_of(content: Any) -> Any:
+    """Text that may come as nested lists of parts."""
+    if isinstance(content, list):
+        return "".join(map(text_of, content))
+    return content.get("text") or "" if isinstance(content, dict) else content or ""
+
+
 def read_reply(body: dict[str, Any]) -> Reply:
     try:
         choice, usage = body["choices"][0], body.get("usage") or {}
         message, finish = choice["message"], choice.get("finish_reason") or "stop"
         content = message.get("content") or message.get("refusal") or ""
-        if isinstance(content, list):
-            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        parts = content if isinstance(content, list) else []
+        thoughts = [part.get("thinking") for part in parts] + (message.get("reasoning_details") or [])
         fields = {
-            "content": content,
-            "reasoning": message.get("reasoning") or message.get("reasoning_content") or "",
+            "content": text_of(content),
+            "reasoning": message.get("reasoning") or message.get("reasoning_content") or text_of(thoughts),
             "finish": {"model_length": "length", "max_tokens": "length"}.get(finish, finish),
             "prompt_tokens": usage.get("prompt_tokens") or 0,
             "cached_tokens": (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
@@ -133,6 +141,8 @@ class Dialect:
             if OUTPUT_SHARE.search(cause) and sent.pop(self.limit_name, None):
                 return None
             return Reply(finish=TOO_LONG)
+        if ROLE_ORDER.search(cause):
+            return Reply(finish=BAD_ROLES)
         if any(code in cause for code in FILTERED):
             return Reply(finish="content_filter")
         if "max_completion_tokens" in cause and "max_tokens" in sent:

@@ -10,7 +10,7 @@ from time import monotonic
 
 from builders.errors import BuildError
 from builders.models.capacity import Capacity
-from builders.models.types import Backend, Passing, Replica, Reply, Request
+from builders.models.types import Backend, Passing, Replica, Reply, Request, UnknownModel
 
 FAILURES_BEFORE_REST = 5
 REMEMBERED_PREFIXES = 50_000
@@ -39,7 +39,7 @@ class Lane:
     flights: set[Flight] = field(default_factory=set)
     earliest_answered: float = math.inf
     failures: int = 0  # in a row
-    failing_since: float = 0.0
+    ailing_since: float = 0.0
     resting_until: float = 0.0
 
     @property
@@ -59,10 +59,12 @@ class Router:
         self.ticker = self.loop.call_soon(self._tick)
 
     @asynccontextmanager
-    async def slot(self, prefix: str | None) -> AsyncIterator[Lane]:
+    async def slot(self, prefix: str | None, retry: bool) -> AsyncIterator[Lane]:
         """Wait for room. Requests with one `prefix` go to the replica that has it cached, while it keeps up."""
         waiter = Waiter(prefix or object(), self.loop.create_future())
         home = self.homes.get(prefix)
+        if retry and (not home or home.failures):
+            home = min(self.lanes, key=lambda lane: (lane.failures, len(lane.queue)))
         (home.queue if home else self.unplaced.setdefault(waiter.prefix, deque())).append(waiter)
         self._dispatch_soon()
         try:
@@ -83,6 +85,8 @@ class Router:
                     reply = await lane.replica.send(request)
             except TimeoutError:
                 raise Passing(f"no reply in {monotonic() - sent:.0f} s", maybe_billed=True) from None
+            except UnknownModel as error:  # a proxy says the same of one stopped replica
+                raise (Passing(str(error)) if len(self.lanes) > 1 else error) from None
         except Passing as fault:
             self._saw_fault(lane, fault)
             raise
@@ -106,12 +110,12 @@ class Router:
             return
         if not self.served:
             return
-        if not lane.failures:
-            lane.failing_since = now
+        if not lane.ailing:
+            lane.ailing_since = now
         lane.failures += 1
         if lane.ailing:
-            lane.resting_until = now + min(self.patience / 4, max(0.1, now - lane.failing_since))
-        if all(other.ailing and now - other.failing_since > self.patience for other in self.lanes):
+            lane.resting_until = now + min(self.patience / 4, max(0.1, now - lane.ailing_since))
+        if all(other.ailing and now - other.ailing_since > self.patience for other in self.lanes):
             raise BuildError(f"no server has answered for {self.patience:.0f} s ({fault})")
 
     def _tick(self) -> None:
@@ -135,8 +139,8 @@ class Router:
             self.loop.call_soon(self._dispatch)
 
     def _limit(self, lane: Lane) -> int:
-        if lane.ailing:
-            return 1
+        if lane.ailing:  # one probe at a time, whatever is still hanging from before
+            return 1 + sum(flight.sent < lane.ailing_since for flight in lane.flights)
         if self.fixed:
             return math.ceil(self.most / sum(not other.ailing for other in self.lanes))
         return lane.capacity.limit
@@ -169,7 +173,7 @@ class Router:
     def _steal(self, lane: Lane) -> bool:
         """Moving work costs a prefill, so a lane takes another's only when it is running dry."""
         fullest = max(self.lanes, key=lambda other: len(other.queue))
-        if fullest.queue and lane.busy <= 0.6 * self._limit(lane):
+        if fullest.queue and lane.failures <= fullest.failures and lane.busy <= 0.6 * self._limit(lane):
             lane.queue.extendleft(fullest.queue.pop() for _ in range(math.ceil(len(fullest.queue) / 2)))
             self._settle(lane)
         return bool(lane.queue)

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
-from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
@@ -60,9 +59,9 @@ class Spec:
         if urls and backend != "openai":
             raise InputError(f"--{flag}: only openai: models take an @URL.")
         for url in urls:
-            if not re.fullmatch(r"https?://[^/@?\s]+(/[^?\s]*)?", url):
+            if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[^?\s]*)?", url):
                 raise InputError(f"--{flag}: write each URL as http://HOST:PORT/v1, and give a key with --key-env.")
-        return cls(backend, model, tuple(url if urlsplit(url).path else f"{url}/v1" for url in urls))
+        return cls(backend, model, tuple(url if url.count("/") > 2 else f"{url}/v1" for url in urls))
 
     @property
     def public(self) -> str:

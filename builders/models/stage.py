@@ -11,7 +11,7 @@ import msgspec
 from builders.errors import Failed
 from builders.models.cost import prompt_size
 from builders.models.engine import Engine
-from builders.models.types import TOO_LONG, Message, Reply, Request, UnknownModel
+from builders.models.types import TOO_LONG, UNANSWERABLE, Message, Reply, Request, UnknownModel
 
 if TYPE_CHECKING:
     from builders.models.pool import Pool
@@ -37,7 +37,7 @@ class Usage:
         self.prompt_tokens += reply.prompt_tokens
         self.completion_tokens += reply.completion_tokens
         self.nano_usd = None if reply.usd is None or self.nano_usd is None else self.nano_usd + round(reply.usd * 1e9)
-        self.models[model, reply.revision] += reply.finish != TOO_LONG
+        self.models[model, reply.revision] += reply.finish not in UNANSWERABLE
         self.refused_settings.update(reply.refused_settings)
 
 
@@ -107,4 +107,6 @@ class Stage:
                 return engine, await engine.fetch(Request(key, messages, self.sampling, shape), prefix)
             except UnknownModel as error:
                 self.retire(engine, error)
+                if collected := await self._recall(keys):  # from a batch that it had left open
+                    return collected
         raise AssertionError("retiring the last model raises")

@@ -10,7 +10,7 @@ import msgspec
 from builders.errors import InputError
 
 Message = dict[str, Any]
-TOO_LONG = "too_long"
+TOO_LONG, BAD_ROLES = UNANSWERABLE = ("too_long", "template_refused")  # verdicts on a prompt, so never drawn again
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
 
     content: str = ""
     reasoning: str = ""
-    finish: str = "stop"  # or length, repetition, content_filter, too_long
+    finish: str = "stop"  # or length, repetition, content_filter, too_long, template_refused
     prompt_tokens: int = 0
     cached_tokens: int = 0
     completion_tokens: int = 0

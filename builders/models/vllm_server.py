@@ -19,7 +19,9 @@ from builders.models.protocol import parse
 from builders.models.types import Passing
 
 LOG_LINES = 25
-LOOPBACK = {"VLLM_HOST_IP": "127.0.0.1"}  # for the sockets between vLLM's own processes
+# For the sockets between vLLM's own processes.
+INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
+LOOPBACK = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": INTERFACE, "NCCL_SOCKET_IFNAME": INTERFACE}
 
 
 def find_vllm() -> str | None:

@@ -1,6 +1,9 @@
 """Reads quizzes that exist already, and evaluation sets that questions must not overlap."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,34 +12,70 @@ from builders.errors import InputError
 from builders.quiz.escapes import repair
 from builders.quiz.parse import make_question
 from builders.quiz.rows import Row, new_row
+from builders.quiz.types import LETTERS
 from builders.run.records import Record, read_records
 from builders.run.settings import public
-from builders.text import digest, read_text
+from builders.text import decode_json, digest, read_text
 
 STEM_COLUMNS = ("original_question", "question", "problem", "stem", "prompt", "query", "input", "text")
+ANSWER_COLUMNS = ("answer", "correct_answer", "answerkey", "answer_key")
 
 
 def read_quizzes(source: str, limit: int | None) -> list[Row]:
     """One row for each record, already rejected if the record is not a question."""
-    rows = [row_of(record) for record in islice(read_records(source, STEM_COLUMNS), limit)]
-    if all(row.get("reason") for row in rows):
+    records = list(islice(read_records(source, STEM_COLUMNS, lenient=True), limit))
+    # A number as the key may be an option's text, or its position from 0 or from 1. The whole file decides.
+    fits = Counter(reading for record in records for reading in numbered_keys(record))
+    readings = [reading for reading, count in fits.items() if count == max(fits.values())]
+    rows = [row_of(record, readings) for record in records]
+    if all(row.get("reason") == "malformed" for row in rows):
         raise InputError(f"{source} holds no quiz. Line {rows[0]['source_line']}: {rows[0]['detail']}.")
     return rows
 
 
-def row_of(record: Record) -> Row:
+def options_of(record: Record) -> Any:
+    options = record.first("options", "choices")
+    if isinstance(options, str):  # a list in a spreadsheet's cell
+        with suppress(ValueError, RecursionError):
+            options = decode_json(options)
+    if isinstance(options, dict) and isinstance(options.get("text"), list):
+        return options["text"]
+    if isinstance(options, list):
+        return [str(option) if isinstance(option, bool) else option for option in options]
+    cells = {it: record.first(it, f"option_{it}", f"option {it}", f"option{it}") for it in LETTERS.lower()}
+    return options or {letter: cell for letter, cell in cells.items() if cell not in (None, "")}
+
+
+def numbered_keys(record: Record) -> dict[str, str]:
+    """The letter that a whole-number key names, under each reading that fits."""
+    answer, options = record.first(*ANSWER_COLUMNS), options_of(record)
+    if not (re.fullmatch("[0-9]{1,9}", str(answer)) and isinstance(options, list | dict)):
+        return {}
+    letters, keys = list(LETTERS[: len(options)]), {}
+    with suppress(ValueError):
+        if (by_text := make_question("", options, answer, "", ()).answer) in letters:
+            keys["text"] = by_text
+    if keys and isinstance(answer, str) and record.file.lower().endswith(("json", "jsonl")):
+        return keys  # JSON would write a position as a number
+    return keys | {f"from {it}": letters[int(answer) - it] for it in (0, 1) if 0 <= int(answer) - it < len(letters)}
+
+
+def row_of(record: Record, readings: list[str]) -> Row:
     title = repair(str(record.first("concept_title") or ""))
     text = repair(str(record.first("concept_text", "related_concept") or ""))
-    stem, answer = record.first(*STEM_COLUMNS), record.first("answer", "correct_answer")
-    options = record.first("options", "choices") or {key: record.fields[key] for key in "abcde" if record.first(key)}
+    stem, options, answer = record.first(*STEM_COLUMNS), options_of(record), record.first(*ANSWER_COLUMNS)
     # Titles repeat, so the text names a concept. A question that has none is a group of its own.
     concept_id = str(record.first("concept_id") or digest(text or title or str(stem)))
+    if isinstance(stem, str) and (context := record.first("context", "passage")):
+        stem = f"{context}\n\n{stem}"
+    if keys := numbered_keys(record):
+        letters = {keys[reading] for reading in readings if reading in keys}
+        answer = letters.pop() if len(letters) == 1 else f"{answer}, which may be a position or a value,"
     try:
-        if missing := [
-            name
-            for name, value in (("question", stem), ("options", options or None), ("answer", answer))
-            if value is None
-        ]:
+        if isinstance(record.value, InputError):
+            raise ValueError(str(record.value).rpartition(f"line {record.number}")[2].strip(",:. "))
+        parts = {"question": stem, "options": options or None, "answer": answer}
+        if missing := [name for name, value in parts.items() if value is None]:
             raise ValueError(f"it has no {' and no '.join(missing)}")
         question = make_question(stem, options, answer, record.first("explanation") or "", record.first("tags") or ())
         row = new_row(concept_id, title, text, question)
@@ -63,4 +102,8 @@ def evaluation_texts(source: str) -> Iterator[tuple[str, str]]:
         value = record.value if isinstance(record.value, str) else record.first(*STEM_COLUMNS)
         if value is None:
             raise InputError(f"{record.place}: --exclude needs one of the columns {', '.join(STEM_COLUMNS)}.")
-        yield f"{name}, {record.unit} {record.number}", repair(text_in(value))
+        label, stem = f"{name}, {record.unit} {record.number}", repair(text_in(value))
+        yield label, stem
+        with suppress(ValueError):
+            if options := make_question(stem, options_of(record), "", "", ()).options:
+                yield label, "\n".join([stem, *options])

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from builders.errors import Failed, Rejected
 from builders.models.reasoning import whole
 from builders.models.stage import Stage
-from builders.models.types import TOO_LONG
+from builders.models.types import UNANSWERABLE
 from builders.quiz.parse import read_reply
 from builders.quiz.review import Review, rejected
 from builders.quiz.rows import Row, columns, new_row
@@ -70,6 +70,6 @@ class Writer:
                 fault = Rejected("unreadable", "the reply holds no whole four-option question")
             except Rejected as unfinished:
                 fault = unfinished
-            if fault.reason == TOO_LONG:
+            if fault.reason in UNANSWERABLE:
                 break
         return [rejected(new_row(*about), Rejected(fault.reason, f"{fault.detail}. {reply.content[:500]}".strip()))]

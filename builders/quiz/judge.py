@@ -18,6 +18,7 @@ from builders.run.build import Build
 DRAWS, CONFIDENT = 3, 7
 Quality = Literal["excellent", "good", "fair", "poor"]
 Severity = Literal["critical", "major", "minor"]
+OTHER_SEVERITIES = {"none": "minor", "low": "minor", "medium": "major", "moderate": "major", "high": "critical"}
 POINTS = ["clarity", "option_quality", "answer_correctness", "answer_uniqueness"]
 POINTS += ["explanation_accuracy", "mathematical_accuracy"]
 
@@ -62,11 +63,13 @@ def read_verdict(text: str) -> Verdict:
     """Raises ValueError unless the text holds a whole verdict."""
     try:
         fields = loads(text)
-        for owner, name in [
-            (fields, "overall_quality"),
-            *((issue, "severity") for issue in fields.get("issues") or []),
-        ]:
-            owner[name] = owner[name].strip().lower()
+        fields["overall_quality"] = fields["overall_quality"].strip().lower()
+        fields["confidence"] = str(fields["confidence"]).removesuffix("/10")
+        if str(fields.get("issues")).lower() in ("none", ""):
+            fields["issues"] = []
+        for issue in fields["issues"]:
+            severity = issue["severity"].strip().lower()
+            issue["severity"] = OTHER_SEVERITIES.get(severity, severity)
         return msgspec.convert(fields, Verdict, strict=False)
     except (TypeError, KeyError, AttributeError) as error:
         raise ValueError(error) from None
@@ -74,7 +77,9 @@ def read_verdict(text: str) -> Verdict:
 
 def other_answer(verdict: Verdict, question: Question) -> str | None:
     """The judge's answer, where it is not the key. Judges often repeat the key instead of writing null."""
-    given = "" if verdict.correct_answer is None else str(verdict.correct_answer).strip()
+    named = verdict.correct_answer
+    given = " and ".join(named) if isinstance(named, list) else "" if named is None else str(named).strip()
+    given = re.sub(r"^([A-J]) \((the key|as given|correct|unchanged)( is (correct|right))?\)$", r"\1", given)
     if re.fullmatch("|null|none|n/a", given, re.I):
         return None
     options = dict(zip(LETTERS, question.options, strict=False))

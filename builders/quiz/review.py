@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable
 
 from builders.errors import Failed, Rejected
-from builders.quiz.checks import check, stem_key
+from builders.quiz.checks import check, duplicate_keys
 from builders.quiz.judge import Judge
 from builders.quiz.overlap import Overlap
 from builders.quiz.rows import Row, columns, question_of
@@ -68,8 +68,10 @@ class Review:
             check(question := question_of(row))
             if item := self.excluded.find(question):
                 raise Rejected("contaminated", f"overlaps {item}")
-            if (first := self.stems.setdefault(stem_key(question), row["id"])) != row["id"]:
+            keys = duplicate_keys(question)
+            if first := next((self.stems[key] for key in keys if key in self.stems), None):
                 raise Rejected("duplicate", f"asks the same as {first}")
+            self.stems.update((key, row["id"]) for key in keys)
         except Rejected as verdict:
             return rejected(row, verdict)
         return row
@@ -81,9 +83,9 @@ class Review:
                 await reviewer.review(question_of(row), row)
             except Rejected as verdict:
                 return rejected(row, verdict)
-            except Failed:
+            except Failed as failure:
                 if self.solver and reviewer is self.solver:
                     self.solver.stage.forecast(MAJORITY - 1, USUAL_PROMPT_TOKENS["solver"])
                     self.forecast(1, after_solver=True)
-                raise
+                return row | self.build.give_up_on(row["id"], failure)
         return row

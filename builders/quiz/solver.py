@@ -15,18 +15,22 @@ from builders.run.build import Build
 
 MAJORITY, DRAWS = 2, 3
 UNREADABLE = "unreadable"
-STATED = re.compile(r"(?i:answer(?: is)?)\W{1,5}([A-J]|none|several)\W*\Z")
+STATED = re.compile(r"(?i:answer|correct (?:option|choice))(?: is)?[\s:*]{1,5}([^\n]{1,200})")
+LETTER = re.compile(r"(?i:option |choice )?\(?([A-J]|[a-j]\Z)(?:\Z|\)|[.:](?![A-Za-z]\.)| [-(])")
 
 
-def read_vote(text: str, options: int) -> str | None:
-    stated = STATED.search(text[-100:])
-    choice = last_boxed(text) or (stated[1] if stated else text).strip(" .*()")
-    if word := re.match(r"none|several", choice, re.I):
-        return word[0].lower()
+def read_vote(text: str, options: tuple[str, ...]) -> str | None:
+    stated = STATED.findall(text)
+    choice = (last_boxed(text) or (stated[-1] if stated else text)).replace("*", "").strip(" .")
+    if word := re.fullmatch(r"(none|several)( of the \w+( options)?)?", choice, re.I):
+        return word[1].lower()
     if re.fullmatch(r"[A-J](\s*(,|and|or|&)\s*[A-J])+", choice):
         return "several"
-    letter = re.fullmatch(r"([A-J])([.):]\s.*)?", choice, re.S)
-    return letter[1] if letter and letter[1] in LETTERS[:options] else None
+    letters = LETTERS[: len(options)]
+    if letter := LETTER.match(choice):
+        return letter[1].upper() if letter[1].upper() in letters else None
+    by_value = [it for it, option in zip(letters, options, strict=True) if last_boxed(f"\\boxed{{{option}}}") == choice]
+    return by_value[0] if len(by_value) == 1 else None
 
 
 class Solver:
@@ -53,6 +57,6 @@ class Solver:
         for draw in range(DRAWS):
             reply = await self.stage.ask(messages, number * DRAWS + draw)
             with suppress(Rejected):
-                if vote := read_vote(whole(reply)[1], len(order)):
+                if vote := read_vote(whole(reply)[1], shown.options):
                     return LETTERS[order[LETTERS.index(vote)]] if len(vote) == 1 else vote
         return UNREADABLE

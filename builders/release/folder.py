@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 CARD, REPORT, STAGING = "README.md", "report.html", ".staging"
 OUR_NAMES = (CARD, REPORT, manifests.FILE_NAME, "verl")
 SHARD = re.compile(r"data/[\w-]+/\w+-\d{5}-[0-9a-f]{12}\.parquet")
+DROPPED = {"reason": "dropped", "detail": "listed in the file of ids to drop"}
 Row = dict[str, Any]
 
 
@@ -82,9 +83,9 @@ class Release:
 
     def admits(self, row: Row) -> bool:
         """False for a row that has a `reason` or that a reviewer listed, which goes to `rejected` at once."""
-        if not row["reason"] and row["id"] in self.to_drop:
+        if row["id"] in self.to_drop:
             self.dropped.add(row["id"])
-            row = row | {"reason": "dropped", "detail": "listed in the file of ids to drop"}
+            row = row if row["reason"] else row | DROPPED
         if row["reason"]:
             self.add("rejected", "train", row)
             self.samples["rejected"].add(row)

@@ -7,6 +7,7 @@ from typing import Any
 
 from builders.errors import InputError
 from builders.models.pool import Pool
+from builders.run.settings import public_table
 
 FILE_NAME, PRODUCER, FORMAT_VERSION = "manifest.json", "dataset-builders", 1
 Manifest = dict[str, Any]
@@ -37,7 +38,7 @@ def describe_models(pool: Pool, kept: int) -> dict[str, Any]:
             stages[name] = {
                 "models": [{"name": model, "revision": revision or None} for model, revision in used],
                 "in_place_of": stage.spec.public if any(model != stage.spec.public for model, _ in used) else None,
-                "sampling": {} if stage.spec.backend == "classifier" else sampling,
+                "sampling": {} if stage.spec.backend == "classifier" else public_table(sampling),
                 "requests": usage.requests,
                 "prompt_tokens": usage.prompt_tokens,
                 "completion_tokens": usage.completion_tokens,

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,8 @@ class Destination:
             except (httpx.HTTPError, errors.LocalEntryNotFoundError, RuntimeError, ValueError) as error:
                 # The client wraps the HTTP errors of uploads and of card checks.
                 response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-                status = response.status_code if response is not None else 400 if isinstance(error, ValueError) else 503
+                ours = isinstance(error, ValueError) and not isinstance(error, JSONDecodeError)  # not a proxy's HTML
+                status = response.status_code if response is not None else 400 if ours else 503
                 if status in (401, 403):
                     raise InputError(f"The Hub refused the token for writing to {self.repo}: {error}") from None
                 if tries == MOST_TRIES or (status < 500 and status not in PASSING):

@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from builders.errors import BuildError, InputError
+from builders.errors import BuildError, Failed, InputError
 from builders.models.journal import FILE_NAME, Journal
 from builders.models.pool import Pool
-from builders.release.folder import Release, check_folder
+from builders.release.folder import DROPPED, Release, check_folder
 from builders.release.manifest import describe_models
 from builders.run.driver import Driver, Row, Work
 from builders.run.forecast import forecast_table
@@ -77,6 +77,12 @@ class Build:
             task.add_done_callback(count)
         return [row for row in await asyncio.gather(*tasks, return_exceptions=True) if isinstance(row, dict)]
 
+    def give_up_on(self, row_id: str, failure: Failed) -> Row:
+        """A row that a server refuses every time would keep the build incomplete, unless the user drops it."""
+        if row_id not in self.dropped:
+            raise Failed(f"{failure} (row {row_id}; if it fails every time, list it in drop.txt)")
+        return DROPPED
+
     @contextmanager
     def release(self, **facts: Any) -> Iterator[Release]:
         """Rows added inside go to disk all at once at the end, and from there to the Hub."""
@@ -88,7 +94,7 @@ class Build:
                 sample = f"\nA sample reply:\n{self.sample_reply[:1500]}" if self.sample_reply else ""
                 raise BuildError(f"Nothing was kept: {final}. {release.first_detail}{sample}")
             if stray := self.dropped - release.dropped:
-                say(f"{len(stray)} ids to drop match no kept row, such as {min(stray)}.")
+                say(f"{len(stray)} ids to drop match no row, such as {min(stray)}.")
             release.commit(
                 command=self.settings.command(),
                 seed=self.settings.seed,

@@ -91,14 +91,15 @@ class Driver:
     def absorb(self, error: BaseException) -> None:
         if isinstance(error, Failed):
             self.failure = self.failure or str(error)
-        else:
-            self.halt(error)
+        elif not self.fatal:
+            self.fatal, self.pool.stopping = error, True
+            self.draining = self.loop.create_task(self.pool.drain())
+            self.draining.add_done_callback(lambda _: self.halt(error))
 
     def halt(self, error: BaseException) -> None:
-        if not self.fatal:
-            self.fatal = error
-            for task in self.running:
-                task.cancel()
+        self.fatal = self.fatal or error
+        for task in self.running:
+            task.cancel()
 
     def close(self) -> None:
         self.call(self.pool.close())

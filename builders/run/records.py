@@ -62,10 +62,13 @@ def tables_in(folder: Path) -> list[Path]:
     return [path for path in files_in(folder) if path.suffix.lower() in SUFFIXES]
 
 
-def read_records(source: str, headers: Collection[str], split: str | None = "train") -> Iterator[Record]:
+def read_records(
+    source: str, headers: Collection[str], split: str | None = "train", lenient: bool = False
+) -> Iterator[Record]:
     """`headers` are column names, one of which marks the header line of a CSV file.
 
     Of a Hub dataset that has it, `split` is read unless the source names another; else every split is.
+    If `lenient`, a line that is not JSON gives a record whose value is the `InputError`.
     """
     path, empty = Path(source).expanduser(), True
     parts: list[tuple[str, Iterator[tuple[str, int, Any]]]]
@@ -75,6 +78,8 @@ def read_records(source: str, headers: Collection[str], split: str | None = "tra
         parts = [(str(file), read_file(file, headers)) for file in (tables_in(path) if path.is_dir() else [path])]
     for name, values in parts:
         for unit, number, value in values:
+            if isinstance(value, InputError) and not lenient:
+                raise value
             empty = False
             yield Record(name, unit, number, lower_keys(value), value)
     if empty:
@@ -88,7 +93,7 @@ def read_file(path: Path, headers: Collection[str]) -> Iterator[tuple[str, int, 
     with reading(path):
         size = path.stat().st_size
         if suffix not in SUFFIXES:
-            raise InputError(f"{path}: this kind of file is not read here. Save it as one of {', '.join(SUFFIXES)}.")
+            raise InputError(f"{path}: not a table that can be read. Save it as one of {', '.join(SUFFIXES)}.")
         if suffix in (".json", ".csv", ".tsv") and size > MOST_FILE_BYTES:
             raise InputError(f"{path} is over the limit of 2 GB for {suffix} files. Save it as JSONL or Parquet.")
         if suffix == ".parquet":
@@ -96,7 +101,7 @@ def read_file(path: Path, headers: Collection[str]) -> Iterator[tuple[str, int, 
         elif suffix in (".csv", ".tsv"):
             yield from read_table(path, headers)
         else:
-            yield from read_json(path) if suffix == ".json" else read_lines(path)
+            yield from read_json(path, headers) if suffix == ".json" or is_one_value(path) else read_lines(path)
 
 
 def decode(text: str, path: Path, line: int) -> Any:
@@ -122,16 +127,25 @@ def decode(text: str, path: Path, line: int) -> Any:
     raise InputError(f"{path}, line {line}: nested deeper than the limit of {MOST_DEPTH} levels.")
 
 
+def is_one_value(path: Path) -> bool:
+    """Whether a file called JSONL opens like one indented JSON document."""
+    with path.open(encoding="utf-8-sig") as file:
+        return file.readline(10).strip() in ("[", "{") and path.stat().st_size <= MOST_FILE_BYTES
+
+
 def read_lines(path: Path) -> Iterator[tuple[str, int, Any]]:
     with path.open(encoding="utf-8-sig") as file:
         for number, line in enumerate(iter(lambda: file.readline(MOST_ROW_CHARS + 1), ""), 1):
             if len(line) > MOST_ROW_CHARS:
                 raise InputError(f"{path}, line {number}: longer than the limit of {MOST_ROW_CHARS:,} characters.")
             if line := line.strip().lstrip("\ufeff"):  # joined files keep each part's byte-order mark
-                yield "line", number, decode(line, path, number)
+                try:
+                    yield "line", number, decode(line, path, number)
+                except InputError as error:
+                    yield "line", number, error
 
 
-def read_json(path: Path) -> Iterator[tuple[str, int, Any]]:
+def read_json(path: Path, headers: Collection[str]) -> Iterator[tuple[str, int, Any]]:
     text = read_text(path)
     try:
         value = decode(text, path, 1) if text.strip() else []
@@ -140,9 +154,11 @@ def read_json(path: Path) -> Iterator[tuple[str, int, Any]]:
             raise
         yield from read_lines(path)  # JSONL is often saved as .json
         return
-    lists = [item for item in value.values() if isinstance(item, list)] if isinstance(value, dict) else []
-    if len(lists) == 1 == len(value):  # {"data": [...]}
-        value = lists[0]
+    fields = lower_keys(value)
+    if fields and all(isinstance(column, dict) for column in fields.values()):  # by column, as pandas saves it
+        value = [{name: fields[name].get(row) for name in fields} for row in next(iter(fields.values()))]
+    elif len(lists := [item for item in fields.values() if isinstance(item, list)]) == 1:
+        value = value if fields.keys() & set(headers) else lists[0]  # {"version": 1, "data": [...]}
     yield from (("item", number, item) for number, item in enumerate(value if isinstance(value, list) else [value], 1))
 
 
@@ -186,4 +202,5 @@ def read_table(path: Path, headers: Collection[str]) -> Iterator[tuple[str, int,
                 yield "line", number, dict(zip(names, cells, strict=False))
             number = reader.line_num + 1 - start
     except csv.Error as error:
-        raise InputError(f"{path}, line {number}: {error}.") from None
+        hint = " A cell that holds a quotation mark must be quoted, with that mark doubled." * ('"' in str(error))
+        raise InputError(f"{path}, line {number}: {error}.{hint}") from None

@@ -4,6 +4,8 @@ import os
 import re
 import shlex
 import tomllib
+from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -41,7 +43,7 @@ class Settings(ModelSettings, kw_only=True):
         """Given settings win over the file's, and each wins over a preset that it names."""
         given = {name: plain(value) for name, value in given.items() if value is not None}
         path = Path(given.get("config", DEFAULT_CONFIG))
-        filed = cls._read_config(path) if "config" in given or path.exists() else {}
+        filed = cls._read_config(path, "config" in given) if "config" in given or path.exists() else {}
         values: dict[str, Any] = {"out": f"out/{cls.NAME}"}
         for layer in (filed, given):
             values = merged(merged(values, cls.LOCAL_PRESET if layer.get("preset") else {}), layer)
@@ -51,7 +53,7 @@ class Settings(ModelSettings, kw_only=True):
         return settings
 
     @classmethod
-    def _read_config(cls, path: Path) -> dict[str, Any]:
+    def _read_config(cls, path: Path, named: bool) -> dict[str, Any]:
         try:
             tables = tomllib.loads(read_text(path))
         except tomllib.TOMLDecodeError as error:
@@ -59,12 +61,16 @@ class Settings(ModelSettings, kw_only=True):
         if loose := [name for name, table in tables.items() if not isinstance(table, dict)]:
             raise InputError(f"{path}: {loose[0]} must stand under [{cls.NAME}].")
         table: dict[str, Any] = next((table for name, table in tables.items() if name.lower() == cls.NAME), {})
+        if cls.NAME not in map(str.lower, tables) and (named or get_close_matches(cls.NAME, tables)):
+            raise InputError(f"{path} has no [{cls.NAME}] table. It has: {', '.join(tables) or 'none'}.")
         values = {name.replace("-", "_"): value for name, value in table.items()}
         cls._convert(values, f"{path}, [{cls.NAME}]: ")
         return values
 
     @classmethod
     def _convert(cls, values: dict[str, Any], place: str) -> Self:
+        lists = {field.name for field in msgspec.structs.fields(cls) if "list[" in str(field.type)}
+        values = {name: [it] if name in lists and isinstance(it, str) else it for name, it in values.items()}
         try:
             return msgspec.convert(values, cls, strict=False)
         except msgspec.ValidationError as error:
@@ -77,6 +83,21 @@ class Settings(ModelSettings, kw_only=True):
             if unknown := set(getattr(self, name)) - set(self.STAGES):
                 flag = name.replace("_", "-")
                 raise InputError(f"--{flag}: no stage is called {min(unknown)}. There are: {', '.join(self.STAGES)}.")
+        for stage, sampling in self.sampling.items():
+            if fixed := sampling.keys() & {
+                "n",
+                "best_of",
+                "stream",
+                "model",
+                "messages",
+                "seed",
+                "max_completion_tokens",
+            }:
+                raise InputError(f"--sampling {stage}.{min(fixed)} cannot be set. The reply's limit is max_tokens.")
+            for name in sampling.keys() & {"temperature", "top_p", "top_k", "max_tokens"}:
+                kinds = (int,) if name in ("top_k", "max_tokens") else (int, float)
+                if type(sampling[name]) not in kinds or sampling[name] < (name == "max_tokens"):
+                    raise InputError(f"--sampling {stage}.{name}: {sampling[name]!r} is not a number that it can take.")
         if not all(name.isidentifier() for name in self.key_env.values()):
             raise InputError("--key-env takes the name of an environment variable, not the key itself.")
         if self.public and not self.license:
@@ -95,7 +116,7 @@ class Settings(ModelSettings, kw_only=True):
             if name in OPERATIONAL or value == getattr(defaults, name):
                 continue
             if isinstance(value, dict):
-                words += [word for pair in pairs(value) for word in (flag, pair)]
+                words += [word for pair in pairs(public_table(value)) for word in (flag, pair)]
             else:
                 items = [] if value is True else value if isinstance(value, list | tuple) else [value]
                 words += [flag, *(public(str(item)) for item in items)]
@@ -103,7 +124,9 @@ class Settings(ModelSettings, kw_only=True):
 
 
 def plain(value: object) -> object:
-    return str(value) if isinstance(value, Path) else list(map(plain, value)) if isinstance(value, list) else value
+    return (
+        str(value) if isinstance(value, Path) else list(map(plain, value)) if isinstance(value, list | tuple) else value
+    )
 
 
 def merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -111,16 +134,21 @@ def merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return under | over | {key: merged(under[key], over[key]) for key in both}
 
 
-def pairs(table: dict[str, Any], prefix: str = "") -> list[str]:
-    found = []
+def pairs(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
     for key, value in table.items():
         if isinstance(value, dict):
-            found += pairs(value, f"{prefix}{key}.")
-        elif not re.search(r"(key|token|secret|addr|address|host|url)$", key):
-            found.append(
-                f"{prefix}{key}={public(value) if isinstance(value, str) else msgspec.json.encode(value).decode()}"
-            )
-    return found
+            yield from pairs(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}={value if isinstance(value, str) else msgspec.json.encode(value).decode()}"
+
+
+def public_table(table: dict[str, Any]) -> dict[str, Any]:
+    """Free-form settings as a card may show them."""
+    return {
+        key: public_table(value) if isinstance(value, dict) else public(value) if isinstance(value, str) else value
+        for key, value in table.items()
+        if not re.search(r"(key|token|secret|password|headers|addr|address|host|url|base)$", key, re.I)
+    }
 
 
 def public(value: str) -> str:

@@ -8,10 +8,17 @@ from typing import Any
 FORMULA = re.compile(
     r"\$\$.+?\$\$|(?<!\\)\$(?:\\text\{[^{}]*\}|\\.|[^$\\])+\$|\\\(.{1,2000}?\\\)|\\\[.{1,5000}?\\\]", re.S
 )
-WORDS_IN_FORMULA = re.compile(r"\\(?:text\w*|mbox)\s*\{((?:[^{}]|\{[^{}]*\})*)\}")
+WORDS_IN_FORMULA = re.compile(r"\\(?:text|mbox)\s*\{((?:[^{}]|\{[^{}]*\})*)\}")
 ENGLISH = {"the", "and", "if", "then", "are", "that", "with", "which", "every", "be", "called", "has", "its", "such"}
 OTHER_SCRIPT = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u03ff\u1d00-\u2bff\U0001d400-\U0001d7ff]")  # Greek is mostly maths
 SURE = 0.99
+# A model that talks about the task instead of doing it.
+DECLINES = re.compile(
+    r"\W*(sorry|unfortunately, I|as an AI|I(['’]m| am) (sorry|unable|not able)|I (can['’]?t|cannot|apolog))", re.I
+)
+PREAMBLE = re.compile(
+    r"\A((sure|certainly|of course)\W+)?here(['’]s| is) [^\n]{0,60}(translat|transcri)[^\n]{0,60}:\s*", re.I
+)
 
 
 @cache
@@ -39,7 +46,12 @@ def is_foreign(text: str) -> bool | None:
     return False if language == "en" else True if probability > SURE and ENGLISH.isdisjoint(words) else None
 
 
+def without_words(text_command: re.Match[str]) -> str:
+    """Maths nested in the words still counts."""
+    return "\\text{" + "".join(text_command[1].split("$")[1::2]) + "}"
+
+
 def formulas(text: str) -> Counter[str]:
     """Each formula apart from its words, spacing and closing punctuation. Their order may differ by language."""
-    bare = (WORDS_IN_FORMULA.sub(r"\\text{}", match[0]) for match in FORMULA.finditer(text))
-    return Counter(re.sub(r"\s", "", formula).strip("$").rstrip(".,;") for formula in bare)
+    bare = (WORDS_IN_FORMULA.sub(without_words, match[0]) for match in FORMULA.finditer(text))
+    return Counter(re.sub(r"\s|^\\[(\[]|\\[)\]]$", "", formula).strip("$").rstrip(".,;") for formula in bare)

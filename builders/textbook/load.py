@@ -40,7 +40,7 @@ class Reader:
         kinds = Counter("concept" if it.is_concept else it.kind for it in passages)
         if not kinds["concept"] and not self.unread_concepts:
             raise InputError(f"{source}: no concept was found in it.")
-        say("Read " + ", ".join(f"{kinds[kind]:,} {kind}s" for kind in store.FILES) + ".")
+        say("Read " + ", ".join(f"{kinds[kind]:,} {kind}{'s' * (kinds[kind] != 1)}" for kind in store.FILES) + ".")
         return passages
 
     def _book(self, source: str, path: Path, title_column: str | None, text_column: str | None) -> Book:
@@ -52,6 +52,8 @@ class Reader:
             raise InputError(f"{source}: no such file or folder.")
         files = [it for it in records.files_in(path) if it.stem.lower() != "readme"] if path.is_dir() else [path]
         suffixes = {file.suffix.lower() for file in files}
+        if suffixes & {".pdf", *records.SUFFIXES} and suffixes & set(documents.SUFFIXES) == {".txt"}:
+            suffixes.remove(".txt")  # notes beside the book
         if suffixes & set(documents.SUFFIXES):
             return marking_gaps(documents.read_documents(path))
         if ".pdf" in suffixes:

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import io
+import re
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from builders.models.stage import Stage
 from builders.release.shards import file_digest
 from builders.run.build import Build
 from builders.text import digest, read_text, reading
+from builders.textbook.language import DECLINES, PREAMBLE
 from builders.textbook.store import replace_text
 
 MOST_PAGES, LONG_SIDE_PIXELS, PAGES_IN_MEMORY, DRAWS = 3000, 2000, 128, 3
+RULES = re.compile(r"[-_.·…|: ]{20,}")  # of tables and contents pages, which repeat without being a loop
 UNREAD = "(This page could not be read. Type its text here.)"
 
 
@@ -75,8 +78,8 @@ class Pdf:
             for draw in range(DRAWS):
                 with suppress(Rejected):
                     text = whole(await self.stage.ask([{"role": "user", "content": content}], draw))[1]
-                    if not loops(text) and text.strip(".*") != "UNREADABLE":
-                        return text.replace("\r\n", "\n")
+                    if not (loops(RULES.sub("", text)) or DECLINES.match(text) or text.strip(".*") == "UNREADABLE"):
+                        return PREAMBLE.sub("", text).replace("\r\n", "\n")
         return UNREAD
 
     def _render(self, index: int) -> str | None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 
+from builders.errors import InputError
 from builders.run.build import Build
 from builders.text import digest, read_text
 from builders.textbook.tables import passages_in
@@ -33,6 +34,8 @@ def merge(build: Build, passages: list[Passage]) -> list[Passage]:
         path, note = build.out / "textbook" / name, f"ids in {name}"
         fresh = {it.id: it for it in passages if group == ("concept" if it.is_concept else it.kind)}
         rows, before = stored(path), None
+        if rows and build.pool.journal.recall(note) is None and not any(as_read for _, as_read in rows):
+            raise InputError(f"{path} was not written by a build, which would overwrite it. Choose another --out.")
         written = set(build.pool.journal.recall(note) or ()) if path.exists() else set()
         deleted = written - {passage.id for passage, _ in rows}
         edited, following = dict[str, tuple[Passage, str | None]](), defaultdict(list)
@@ -50,6 +53,9 @@ def merge(build: Build, passages: list[Passage]) -> list[Passage]:
             merged += following[passage.id]
         if strays := [passage for rows in following.values() for passage, as_read in rows if as_read]:
             build.note(f"Edited by hand, no longer in the source, and kept: {', '.join(it.title for it in strays)}")
+        now_read = {it.id: digest(it.title, it.text) for it in fresh.values()}
+        if stale := [it.title for it, as_read in edited.values() if as_read not in (None, now_read[it.id])]:
+            build.note(f"Changed in the source, but kept as edited by hand: {', '.join(stale)}")
         if not build.settings.dry_run:
             lines = (asdict(passage) | {"as_read": as_read} for passage, as_read in merged)
             present = ({key: value for key, value in line.items() if value is not None} for line in lines)

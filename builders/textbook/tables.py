@@ -45,9 +45,8 @@ def cell(record: Record, names: tuple[str, ...], role: str) -> str:
         raise InputError(f"{record.place}: no column {names[0]} (it has: {found}). Name one with --{role}-column.")
     value = record.first(*names)
     if not isinstance(value, str | int | float) or not str(value).strip():
-        raise InputError(
-            f"{record.place}: the {role} is {'not text' if value and not isinstance(value, str) else 'empty'}."
-        )
+        fault = "not text" if value and not isinstance(value, str) else "empty"
+        raise InputError(f"{record.place}: the {role} is {fault}. Fill it in or delete the row.")
     if len(str(value)) > MOST_CHARS:
         raise InputError(f"{record.place}: the {role} is longer than the limit of {MOST_CHARS:,} characters.")
     return str(value).replace("\r\n", "\n").strip()

@@ -8,7 +8,7 @@ from builders.errors import Rejected
 from builders.models.reasoning import whole
 from builders.models.stage import Stage
 from builders.run.build import Build
-from builders.textbook.language import formulas, is_foreign, prose
+from builders.textbook.language import DECLINES, PREAMBLE, formulas, is_foreign, prose
 from builders.textbook.types import Passage
 
 DRAWS = 3
@@ -83,7 +83,9 @@ class Translator:
         messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
         for draw in range(DRAWS):
             try:
-                english = whole(await self.stage.ask(messages, draw))[1]
+                english = PREAMBLE.sub("", whole(await self.stage.ask(messages, draw))[1])
+                if DECLINES.match(english) or english.count("\n\n") > text.count("\n\n") + 2 * text.count("$$"):
+                    raise Rejected("chatter", "the reply is not the translation alone")
                 before, after = formulas(text), formulas(english)
                 if changed := list((before - after) + (after - before)):
                     raise Rejected("formula", f"the formula ${changed[0]}$ was lost, changed or added")

@@ -74,6 +74,8 @@ def test_runs_are_one_turn_that_says_who_speaks():
     ("message", "reason"),
     [
         ({"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]}, "tool_call"),
+        ({"role": "assistant", "content": "<tool_call>{}</tool_call>"}, "tool_call"),
+        ({"role": "user", "content": "Look", "attachments": ["a.png"]}, "image"),
         ({"role": "tool", "content": "42"}, "tool_call"),
         ({"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}, "image"),
         ({"role": "user", "content": [{"type": "input_audio"}]}, "unknown_content"),
@@ -113,3 +115,13 @@ def test_no_text_is_lost_and_roles_alternate(messages):
     (chat,) = read(openai(*messages))
     assert all(a[0] != b[0] for a, b in zip(pairs(chat), pairs(chat)[1:], strict=False))
     assert "\n\n".join(text for _, text in pairs(chat)) == "\n\n".join(text for _, text in messages if text.strip())
+
+
+def test_messages_on_lines_of_their_own_are_grouped_by_conversation():
+    lines = [{"conversation_id": n, "role": role, "content": f"{n}"} for role in ("user", "assistant") for n in (1, 2)]
+    assert [(chat.id, pairs(chat)) for chat in read(*lines)] == [(n, [("user", n), ("assistant", n)]) for n in "12"]
+
+
+def test_a_tag_that_is_only_spoken_of_is_not_reasoning():
+    text = "It opens with `<think>` and closes with `</think>`, then answers. "
+    assert pairs(read(sharegpt("How?", text))[0])[1] == ("assistant", text)

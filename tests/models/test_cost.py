@@ -113,3 +113,37 @@ def test_a_batch_that_was_made_but_answered_with_an_error_is_found(openai, paid)
 def test_the_quiz_recipe_is_the_same_in_batches(openai, quiz_settings):
     quizzes.build(**quiz_settings | {"judge": "openai:gpt-4o", "batch": True})
     assert len(rows()) == 20 and len(openai.batches) == 2  # the questions, then the planted keys
+
+
+def test_a_batch_left_open_counts_against_the_budget_of_a_changed_build(openai, paid):
+    process = subprocess.Popen(command("roleplay", paid | {"batch": True, "budget": 1}))  # 12 requests of 8 cents
+    openai.batch_status = lambda _: process.kill() or "in_progress"
+    process.wait(60)
+    with pytest.raises(BuildError, match="budget"):
+        roleplay.build(**paid, batch=True, budget=1, seed=1)
+    openai.batch_status = lambda _: "completed"
+    assert len(roleplay.build(**paid, batch=True, budget=1)["train"]) == 12 and len(openai.batches) == 1
+
+
+def test_a_refused_batch_does_not_block_a_direct_run(openai, paid):
+    openai.on_create = lambda: error(400, "This model has no Batch API")
+    with pytest.raises(BuildError, match="no Batch API"):
+        roleplay.build(**paid, batch=True)
+    assert len(roleplay.build(**paid)["train"]) == 12
+
+
+def test_the_open_batch_of_a_retired_judge_is_still_collected(openai, quiz_settings):
+    settings = {name: it for name, it in quiz_settings.items() if name != "judge"} | {"batch": True, "plants": 0}
+    process = subprocess.Popen(command("quizzes", settings))
+    openai.batch_status = lambda _: process.kill() or "in_progress"
+    process.wait(60)
+    openai.batch_status, openai.models[-1] = lambda _: "completed", {"id": "gpt-6.2-sol"}
+    quizzes.build(**settings)
+    assert len(openai.asked("gpt-4o")) + len(openai.asked("gpt-6.2-sol")) == len(rows()) == 20
+
+
+def test_replies_from_before_a_price_was_given_count_as_spent(server, chat_settings):
+    roleplay.build(**chat_settings, limit=2)
+    with pytest.raises(BuildError, match=r"\$6.0000 is spent"):
+        roleplay.build(**chat_settings, price={"generator": (0, 20_000)}, budget=6)
+    assert len(server.requests) == 6

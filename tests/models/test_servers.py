@@ -62,9 +62,10 @@ def test_a_conversation_stays_on_one_replica_and_the_cap_is_over_all(new_server,
     assert max(replica.peak for replica in replicas) == 2
 
 
-def test_a_replica_that_dies_hands_its_work_to_the_others(server, new_server, chat_settings):
+@pytest.mark.parametrize("dead", [lambda: None, lambda: error(404, "No route")], ids=["dropped", "proxy"])
+def test_a_replica_that_dies_hands_its_work_to_the_others(server, new_server, chat_settings, dead):
     dying = new_server()
-    server.answer, dying.answer = slowly(0.02), lambda body: competent(body) if len(dying.requests) < 10 else None
+    server.answer, dying.answer = slowly(0.02), lambda body: competent(body) if len(dying.requests) < 10 else dead()
     write_lines("chats.jsonl", chats(40, turns=10))
     roleplay.build(**chat_settings | {"generator": f"{server.spec('actor')},{dying.url},http://127.0.0.1:9/v1"})
     assert len(rows()) == len(server.requests) + 9 == 400

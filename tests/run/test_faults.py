@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -16,7 +17,7 @@ from datasets import load_dataset
 from builders import quizzes, roleplay
 from builders.errors import BuildError, InputError
 from tests.helpers import chats, cli, command, manifest, rows, sharegpt, wait_until, write_lines
-from tests.servers import competent, completion, error
+from tests.servers import competent, completion, error, last_text
 
 SIGNALS = [signal.SIGKILL, signal.SIGTERM, signal.SIGINT]
 
@@ -250,3 +251,44 @@ def test_each_key_goes_only_to_its_own_server_and_into_no_file(openai, new_serve
     assert (openai.keys, hosted.keys, bare.keys) == ({f"Bearer {key}"}, {"Bearer hosted-secret"}, {None})
     written = result.stderr.encode() + b"".join(path.read_bytes() for path in Path("out").rglob("*") if path.is_file())
     assert result.returncode == 0 and key.encode() not in written and b"hosted-secret" not in written
+
+
+def test_a_burst_of_errors_beside_a_hung_request_does_not_stall_the_build(server, chat_settings):
+    def answer(body):
+        number = len(server.requests)
+        return asyncio.sleep(1000) if number == 1 else error(502, "Blip") if number <= 12 else competent(body)
+
+    server.answer = answer
+    assert len(roleplay.build(**chat_settings, sampling={"generator": {"max_tokens": 10}})["train"]) == 12
+
+
+def test_replies_in_flight_to_one_model_are_kept_when_another_stops_the_build(server, quiz_settings):
+    async def answer(body):
+        if body["model"] == "writer" and "number 3" in str(body):
+            await asyncio.to_thread(wait_until, lambda: len(server.asked("judge")) == 15)
+            return error(429, "Spent", type="insufficient_quota")
+        await asyncio.sleep(0.5 * (body["model"] == "judge"))
+        return competent(body)
+
+    server.answer, settings = answer, quiz_settings | {"solver": "none", "plants": 0, "patience": 30}
+    with pytest.raises(BuildError, match="credit is spent"):
+        quizzes.build(**settings)
+    server.answer = competent
+    quizzes.build(**settings)
+    assert len(server.asked("judge")) == 20
+
+
+def test_a_row_that_the_server_always_refuses_is_named_and_can_be_dropped(server, chat_settings):
+    refusals = {"Line 4 of chat 1.": "No.", "Line 4 of chat 2.": "Conversation roles must alternate."}
+    server.answer = lambda body: error(400, why) if (why := refusals.get(last_text(body))) else competent(body)
+    with pytest.raises(BuildError, match=r"kept 10, rejected 1 .*, failed 1") as failure:
+        roleplay.build(**chat_settings)
+    Path("out/drop.txt").write_text(re.search(r"row (\w+);", str(failure.value))[1])
+    roleplay.build(**chat_settings)
+    assert manifest()["funnel"]["rejected"] == {"dropped": 1, "template_refused": 1}
+
+
+def test_secrets_among_sampling_settings_stay_out_of_the_card(chat_settings):
+    roleplay.build(**chat_settings, sampling={"generator": {"api_key": "sk-mine", "via": "http://127.0.0.7/v1"}})
+    written = Path("out/README.md").read_text() + Path("out/manifest.json").read_text()
+    assert "sk-mine" not in written and "127.0.0.7" not in written

@@ -22,6 +22,8 @@ def test_flags_win_over_the_file_and_tables_merge():
     [
         ("[quizzes]\nsede = 1", r"builders.toml, \[quizzes\].*sede"),
         ("[quizzes]\nlimit = 0", "builders.toml.*--limit"),
+        ("[quiz]\nbudget = 1", r"has no \[quizzes\] table"),
+        ("[quizzes]\nsampling.judge.temperature = '1'", "judge.temperature: '1' is not a number"),
         ("seed = 1", r"must stand under \[quizzes\]"),
         ("[quizzes\n", "builders.toml.*line 1"),
         ("[quizzes]\nsampling.jduge.temperature = 1", "no stage is called jduge"),

@@ -132,7 +132,7 @@ def test_a_scan_is_read_across_pages_and_corrections_stay(server, capsys):
     pages = [
         "**Definition 1.** A number is *even* if it",
         "is twice another.\n\n**Lemma 2.** The sum of",
-        "UNREADABLE",
+        "I'm unable to read this image.",
         None,
     ]
     settings = scan(server, pages)
@@ -197,3 +197,19 @@ def test_bad_files_name_the_place_and_the_cause(name, content, message):
     Path(name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read(name)
+
+
+@pytest.mark.parametrize(
+    ("reply", "text"),
+    [
+        ("Sure! Here is the translation:\n\nThe vector \\(\\textbf{v}\\).", "The vector \\(\\textbf{v}\\)."),
+        ("The vector $\\textbf{w}$.", None),
+        ("The vector $\\textbf{v}$.\n\nNote: I kept the formula.", None),
+        ("I'm sorry, but I can't translate $\\textbf{v}$.", None),
+    ],
+)
+def test_only_a_faithful_translation_is_taken(server, reply, text):
+    server.answer = lambda body: reply if "$" in last_text(body) else "Vector"
+    write_lines("book.jsonl", [{"title": "向量", "text": (original := "这是向量 $\\textbf{v}$.")}])
+    (concept,) = read("book.jsonl", translator=server.spec("judge"))
+    assert (concept["text"], "flag" in concept) == (text or original, not text)

@@ -1,0 +1,26 @@
+import pytest
+
+from builders.quiz.solver import read_vote
+
+
+@pytest.mark.parametrize(
+    ("text", "vote"),
+    [
+        (r"\boxed{\textbf{(B)}\ 4}", "B"),
+        (r"\boxed{B.\ 4}", "B"),
+        (r"\boxed{\text{Option B}}", "B"),
+        (r"\boxed{b}", "B"),
+        (r"\boxed{4}", "B"),
+        (r"\boxed{\frac{1}{2}}", "C"),
+        ("The answer is **B. 4**.", "B"),
+        ("**Answer: B**\n\nBecause two and two make four.", "B"),
+        ("Several steps are needed. The correct choice is (B) 4.", "B"),
+        (r"\boxed{\text{None}}", "none"),
+        (r"\boxed{A, C}", "several"),
+        ("None of A or C fit, so who knows", None),
+        ("The answer is A matrix of rank two", None),
+        (r"\boxed{E}", None),
+    ],
+)
+def test_votes_as_models_write_them(text, vote):
+    assert read_vote(text, ("$3$", "$4$", r"$\frac{1}{2}$", "five")) == vote
