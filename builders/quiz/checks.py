@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 from builders.errors import Rejected
 from builders.quiz.explanation import NEGATIVE_STEM, THOUSANDS, check_arithmetic, check_conclusion
 from builders.quiz.latex import canonical, latex_fault, plain, without_maths
 from builders.quiz.maths import Letters, equal, value
-from builders.quiz.references import references
+from builders.quiz.references import OWN_LIST, references
 from builders.quiz.types import LETTERS, Question
 
 ALL_OF_THEM = re.compile(
@@ -18,37 +18,55 @@ ALL_OF_THEM = re.compile(
     r"|\W*all (?:of )?the above(?![\w-])",
     re.I,
 )
+ALL_CORRECT = re.compile(r"all (?:(?:three|four|the|answers|choices|statements) ){0,2}are (?:correct|true)\W*$", re.I)
 SOURCE = (
+    r"(?:authors? of (?:the|this) )?"
     r"(?:(?:learning|reading|course|study|source|given|provided|above|preceding|previous) ){0,2}"
     r"(?:materials?|text|textbook|passage|chapter|section|lecture|lesson|notes|excerpt|book|reading|author)"
 )
 PHRASE_END = r"(?=\s*+(?:[,.?:;)]|$)| (?:above|provided|given|is|are|what|which|how|why|to|for|as|about|on)\b)"
 POINTS_AT_SOURCE = re.compile(
     r"\b(?:according to|based on|as per|(?:discussed|described|stated|defined|mentioned|given|presented|introduced"
-    rf"|shown|explained|provided|listed|covered|proved|outlined) (?:in|by)) (?:the|this|our) {SOURCE}{PHRASE_END}"
+    rf"|shown|explained|provided|listed|covered|proved|outlined) (?:in|by)) (?:the|this|our) "
+    rf"(?:{SOURCE}|concept){PHRASE_END}"
     r"|\b(?:in|from) (?:the|this) (?:textbook|passage|chapter|lecture|lesson|excerpt|learning material|text)"
     rf"{PHRASE_END}|\b(?:the|this) {SOURCE} (?:say|state|describe|define|mention|discuss|call|explain)s?\b"
     r"|\b(?:discussed|mentioned|introduced|seen|proved) (?:earlier|previously|in class)"
     r"|\bprevious (?:question|exercise)|\b(?:the|this) concept (?:text|provided|described)\b",
     re.I,
 )
+PICTURE = "(?:figure|diagram|table|graph|chart|picture|image|example)"
 # Later in a stem these may point at the stem's own first sentence.
 POINTS_BACK = re.compile(
     r"\b(?:(?:stated|described|defined|shown|discussed|given) above|this (?:section|chapter)|in the (?:figure|diagram)"
+    rf"|the (?:{PICTURE} above|above {PICTURE})|refer(?:ring)? to the (?:figure|diagram)"
     r"|according to the (?:(?:given|provided|above) \w+|theorem|lemma|corollary|proposition|concept))(?=\s*+[,.?])",
     re.I,
 )
-GIVEN_OBJECT = re.compile(r"\b(?:of|in|for) the given (?:matrix|vector|equation|function|system|set|graph)(?=\s*[,?])")
+GIVEN_OBJECT = re.compile(
+    r"\b(?i:of|in|for|from) the (?:given (?:matrix|vector|equation|function|system|set|graph)|(?:worked )?example)"
+    r"(?=\s*+[,?])"
+)
+LEGAL = re.compile(r"\b(?:Act|Code|Constitution)\b|(?i:bankrupt|\b(?:statut|court|legal|tax(?:es)?\b|debtor|creditor))")
+# Where a dollar sign is code, not the start of maths.
+SHELL = re.compile(
+    r"\b(?:bash|zsh|posix|perl|php|powershell|makefile|regex|(?:unix|linux) shell"
+    r"|shell (?:script|variable|command)s?)\b|^\$[?!#@*]$|(?<!\S)\$[?!#@] [a-z]{2}",
+    re.I,
+)
 NUMBERED_RESULT = re.compile(
     r"\b(?:(?:Theorem|Lemma|Corollary|Proposition|Property|Definition|Example|Exercise|Section|Chapter|Figure|Table)"
     r" \(?\d++(?:\.\d+)*+\)?|(?i:theorem|lemma|equation|formula) \(?\d++(?:\.\d+)++\)?(?=[,?]| [a-z]{2}))"
 )
+STATED_OR_CITED = re.compile(r"\**:|\.\*\*|,? (?:which )?(?:states|says)(?: that|:)| \(|-\w| of (?:the )?[A-Z]")
 ABOUT_FORM = re.compile(
     r"(?<!quadratic )(?<!linear )\bforms?\b(?! an? )|simplif|simplest|factor(?:ed|i[sz]|ing|\b(?! of))|expan[ds]"
     r"|lowest terms|reduced|notation|writ(?:e|ten|ing)|express(?:ed|es)?\b|\bas an? |rationali[sz]"
     r"|\b(?:law|property|axiom|identity(?! matrix))\b|commut|associati|distributi|significant|decimal|precis"
     r"|improper|mixed number|denominator|numerator|complet\w+ the square|partial fraction|permutation|cycle|decompos"
     r"|\b(?:step|set.?up|calculation|computation|method|(?<!many )way|syntax|literal|string|version)s?\b|scending"
+    r"|\b(?:python|java(?:script)?|ruby|sql|programming|data type|releases?|firmware|time signatures?|waltz|jig"
+    r"|music(?:al)?|rhythm|(?:which|what|compound|duple|triple) met(?:er|re))\b|\bc(?:\+\+|#)|\d ?// ?\d|```"
     r"|\bwhich (?:\w+ ){0,4}(?:shows|illustrates|is an? (?:fraction|percentage|product|sum|power|\w+nomial))\b",
     re.I,
 )
@@ -69,17 +87,20 @@ def check(question: Question) -> None:
         raise Rejected("malformed", f"{len(options)} options, where 2 to {len(LETTERS)} are needed")
     if not all(text.strip() for text in (question.question, *options)):
         raise Rejected("malformed", "the question or an option is empty")
-    for (a, first), (b, second) in combinations(zip(LETTERS, _spellings(question), strict=False), 2):
+    is_shell = any(map(SHELL.search, (question.question, *options)))
+    spellings = options if is_shell else _spellings(question)
+    for (a, first), (b, second) in combinations(zip(LETTERS, spellings, strict=False), 2):
         if first == second:
             raise Rejected("identical_options", f"options {a} and {b} are the same")
     if question.answer not in list(LETTERS[: len(options)]):
         raise Rejected("bad_key", f"the key {question.answer!r} is not exactly one option")
     for text in question.question, *options, question.explanation:
-        if fault := latex_fault(text):
+        if fault := latex_fault(text.replace("$", "") if is_shell else text):
             raise Rejected("broken_latex", fault)
     if pointer := next(_pointers(question), None):
         raise Rejected("not_standalone", f"{pointer[0]!r} points to text that the question does not show")
-    if giveaway := next(filter(ALL_OF_THEM.match, options), None):
+    loose = () if OWN_LIST.search(question.question) else filter(ALL_CORRECT.match, options)
+    if giveaway := next(chain(filter(ALL_OF_THEM.match, options), loose), None):
         raise Rejected("giveaway", f"an option such as {giveaway!r} is nearly always the key")
     _check_options_differ(question)
     *in_options, in_explanation = references(question)
@@ -115,11 +136,12 @@ def _pointers(question: Question) -> Iterator[re.Match[str]]:
         for text in stem, *question.options:
             yield from POINTS_AT_SOURCE.finditer(text)
     yield from POINTS_BACK.finditer(re.split(r"(?<=[.:])\s|\n", stem, maxsplit=1)[0])
-    if not re.search(r"[$\\\d:=\"“\n]|\. ", stem):  # one sentence of plain words gives nothing
+    if not re.search(r"[$\\\d:=\"“`\n]|[.?] | '", stem):  # one sentence of plain words gives nothing
         yield from GIVEN_OBJECT.finditer(stem)
-    stated = set()
+    stated, is_legal = set(), LEGAL.search(stem)
     for found in NUMBERED_RESULT.finditer(without_maths(stem)):
-        if re.compile(r"\**:|\.\*\*|,? (?:which )?(?:states|says)(?: that|:)| \(|-\w").match(stem, found.end()):
+        is_law = is_legal and re.fullmatch(r"(?:Section|Chapter|Proposition) \d+", found[0])
+        if is_law or STATED_OR_CITED.match(stem, found.end()):
             stated.add(found[0])
         elif found[0] not in stated and not stem.endswith(("'s ", "’s "), 0, found.start()):
             yield found

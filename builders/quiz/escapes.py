@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from builders.quiz.latex import commands, maths_spans, without_maths
@@ -13,7 +15,14 @@ ENVIRONMENT = re.compile(
     r"(?<!\\)\\++(?:(begin|end)\{(?=\w{0,9}(?:matrix|array|cases|align|gather|split|tabular|multline))"
     r"|substack\{(?:[^{}]|\{[^{}]*+\})*+\})"
 )
-RUN = re.compile(r"(?<!`)`[^`\n]++`|(\\++)([a-zA-Z]*)")  # a code span is matched so as to be left alone
+# Code, string literals, Windows paths and a `\n` that is talked about are matched so as to be left alone.
+RUN = re.compile(
+    r"```[^`\n]*+\n(?:[^`]|`(?!``))*+```|(?<!`)`[^`\n]++`"
+    r"""|(?:(?<=[(\[=])|(?<=[=+] )|(?<=['"], ))[bfr]?(?:'[^'$\n]{1,80}+'|"[^"$\n]{1,80}+")(?!\w)"""
+    r"""|(?<![\w'"])['"]\w{0,20}+(?:\\[nrt]\w{0,20}+){1,9}+['"]"""
+    r"|\b[C-Z]:(?!\\n[^a-z])(?:\\[\w.-]++(?: [A-Z]\w*+(?=\\))?)++|(?<=[a-z] )\\n(?= [a-z]{2}|[?,])"
+    r"|(\\++)([a-zA-Z]*)"
+)
 LOST_ROW_BREAK = re.compile(r"(?<![\\,])(?<!, )\\(?=[\d\n-]|[a-z](?![a-zA-Z{])|(?<= \\) (?!\s*+\\text))")
 FUNCTIONS = {"sin", "cos", "tan", "log", "exp", "det", "max", "min"}  # may begin a row without a backslash
 
@@ -25,6 +34,8 @@ JSON_ESCAPE = re.compile(r'\\(u[0-9a-fA-F]{4}|[a-zA-Z]+|.)|"', re.S)
 
 def repair(text: str) -> str:
     """Mend a decoded string. Healthy text comes back unchanged."""
+    if re.fullmatch(r"(?:\\++[nrt])++", text):  # an option that is an escape sequence
+        return text
     for _ in range(8):  # one mend can uncover another, as when `\\(` becomes the start of maths
         text, before = _mend_backslashes(_mend_controls(text)), text
         if text == before:
@@ -122,17 +133,21 @@ def _split_at_environments(text: str) -> list[tuple[str, bool]]:
     return [*pieces, (text[start:], depth > 0)]
 
 
-def loads(reply: str) -> Any:
-    """The longest JSON object or list in a model's reply. Raises ValueError if there is none or it is cut off."""
-    found, position = [], 0
+def json_values(reply: str) -> Iterator[Any]:
+    """Each top-level JSON object or list in a model's reply. Raises ValueError on reaching one that is cut off."""
+    position = 0
     while start := JSON_START.search(reply, position):
         source, position = _valid_json(reply, start.start())
-        try:
-            found.append((len(source), json.loads(source)))
-        except (ValueError, RecursionError):
-            continue
-    if found:
-        return max(reversed(found), key=lambda candidate: candidate[0])[1]
+        with suppress(ValueError, RecursionError):
+            yield json.loads(source)
+
+
+def loads(reply: str) -> Any:
+    """The longest JSON object or list in a reply, or its last revision. Raises ValueError if absent or cut off."""
+    if found := list(json_values(reply))[::-1]:
+        longest = max(found, key=lambda value: len(str(value)))
+        keys = longest.keys() if isinstance(longest, dict) else set()
+        return next((value for value in found if isinstance(value, dict) and value.keys() & keys), longest)
     if bare := re.fullmatch(r"(?:```\w*+)?\s*+(\{\s*\}|\[[^\[\]{}]*\])\s*(?:```)?", reply.strip()):
         return json.loads(bare[1])
     raise ValueError("the reply holds no readable JSON")

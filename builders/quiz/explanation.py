@@ -36,6 +36,7 @@ PART = re.compile(
     r"|\\text\{ ?(?:and|so|or) ?\}|\\\\)|\\.|="
 )
 THOUSANDS = re.compile(r"(?<=\d)(?:,|\{,\})(?=\d{3}\b)")
+PERCENT_OF = re.compile(r"(?<![\d.,/])(\d[\d.]*+)\\?% ?(?:of|\\text\{ ?of ?\}) ?(\d[\d,.]*+)(?= ?=)")
 OPERATION = re.compile(r"[\d)}]\s*+[-+−*/×·÷^!(]|\\(?:cdot|times|div|d?frac|sqrt|binom)|vmatrix|\}\s*+\\begin|[√²³]")
 UNIT = re.compile(  # 2 × 1000 = 2 km is a conversion
     r" ?(?:%|(?:percent|[mb]illion|thousand|hundred|dozen|[kcm]?[mgL]|kilo\w+|hours?|minutes?|cents|degrees)\b)"
@@ -71,7 +72,8 @@ def check_arithmetic(question: Question, named: list[Reference]) -> None:
     context = " ".join([question.question, question.explanation, *question.tags])
     rounded = bool(ROUNDING.search(context.lower()))
     for (start, sentence), (_, following) in pairwise([*_sentences(question.explanation), (0, "")]):
-        chains = (*_chains_in_maths(sentence), *_chains_in_prose(sentence)) if "=" in sentence else ()
+        sums = PERCENT_OF.sub(r"(\1/100 * \2)", sentence)
+        chains = (*_chains_in_maths(sums), *_chains_in_prose(sums)) if "=" in sentence else ()
         false = next((pair for chain in chains for pair in pairwise(chain) if _is_false(*pair, rounded)), None)
         if not false or DOUBT.search(sentence):
             continue

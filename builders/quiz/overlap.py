@@ -21,8 +21,12 @@ STOCK = """a an the of is are be to in on for and that this which what following
     let if then given suppose consider find compute calculate determine evaluate solve show prove value it its with
     why do does has have explain
     begin end pmatrix bmatrix vmatrix text mathrm mathbf mathbb mathcal boldsymbol vec frac"""
+INSTRUCTIONS = """select choose pick identify mark best most right wrong false incorrect not none all except answer
+    answers option options choice choices one ones odd out these those below above from among listed hold holds
+    valid accurate always sentence sentences correctly likely must can cannot question"""
 NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve twenty hundred twice half + -"
 IGNORED, QUANTITIES = frozenset(STOCK.split()), frozenset(NUMBER_WORDS.split())
+NO_SUBJECT = IGNORED.union(INSTRUCTIONS.split())
 SPELLINGS = {"cdot": "times", "*": "times", "varphi": "phi", "varepsilon": "epsilon", "lamda": "lambda"}
 NOT_CONTENT = re.compile(
     r"^\W{0,3}(?:(?:exercise|problem|question) \d[\d.]*|\d[\d.]*[.)](?=\s))|\{array\}(?:\{[lcr| ]*\})?"
@@ -34,7 +38,9 @@ TOKEN = re.compile(r"[a-z]+|_\d+|\d+(?:\.\d+)?|[-+*=<>α-ω\u3040-\u9fff]|[^\W\d
 class Overlap:
     def __init__(self, items: Iterable[tuple[str, str]]) -> None:
         self._labels: dict[Tokens, str] = {}
+        self._copies: dict[int, str] = {}
         for label, text in items:
+            self._copies.setdefault(_fingerprint(text), label)
             self._labels.setdefault(_tokens(text), label)
         self._items = list(self._labels)
         # Windows end to end are enough here, because a question is looked up by every one of its own.
@@ -46,15 +52,21 @@ class Overlap:
 
     def find(self, question: Question) -> str | None:
         stem = _tokens(question.question)
-        if len(stem) >= SHORTEST_EXACT and stem in self._labels and not _asks_in_options(question):
+        is_stock = _asks_in_options(question)
+        for text in "\n".join([question.question, *question.options]), *([] if is_stock else [question.question]):
+            if label := self._copies.get(_fingerprint(text)):
+                return label
+        if len(stem) >= SHORTEST_EXACT and stem in self._labels and not is_stock:
             return self._labels[stem]
         options = [_tokens(option) for option in question.options]
         whole = sum(options, stem)
         parts = [stem + option for option in options if option]
-        if _has_data(stem) or not _asks_in_options(question):
+        if _has_data(stem) or not is_stock:
             parts.append(stem)
         own_places = _places(whole)
         for item in self._candidates(whole):
+            if item == stem and stem not in parts:  # the same stock stem says nothing about the options
+                continue
             places = _places(item)
             is_copied = len(item) >= SHORTEST_ITEM and _is_inside(item, own_places)
             if is_copied or any(len(part) >= SHORTEST_STEM and _is_inside(part, places) for part in parts):
@@ -80,7 +92,15 @@ def _has_data(tokens: Tokens) -> bool:
 
 def _asks_in_options(question: Question) -> bool:
     """Whether the stem only sets the scene, as in "Let V be a vector space. Which is true?"."""
-    return bool(re.search(r"(?i)which (?:\w+ ){0,7}(?:true|false|correct|holds?)\b", question.question))
+    stem = question.question.lower()
+    has_no_subject = NO_SUBJECT.issuperset(re.findall(r"\w+", stem))
+    return has_no_subject or bool(re.search(r"which (?:\w+ ){0,7}(?:true|false|correct|holds?)\b", stem))
+
+
+def _fingerprint(text: str) -> int:
+    """Equal for texts with the same lines in any order, whatever their labels, spacing and case."""
+    lines = (re.sub(r"^\(?[a-j][.)]\s|\s+", "", line).rstrip(".?:") for line in plain(text).lower().split("\n"))
+    return hash(tuple(sorted(filter(None, lines))))
 
 
 def _tokens(text: str) -> Tokens:

@@ -4,22 +4,38 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from builders.quiz.escapes import loads, repair
+from builders.quiz.escapes import json_values, loads, repair
 from builders.quiz.latex import canonical, maths_spans
 from builders.quiz.types import LETTERS, Question
 from builders.text import well_formed
 
 FIELD = re.compile(
     r"[\s>#*_-]*+(?:\d++[.)][\s*_]*+)?(?:correct |final )?"
-    r"(question|q(?=\s?\d|:)|options|choices|explanation|tags?|answer)"
-    r"(?: ?#?\d++[*_]*+\s*+(?:[:.)]|$)|[*_]*+\s*+(?::|$))(?:[*_]++(?=\s|$))?",
+    r"(question|q(?=\s?\d|:)|options|choices|explanation|tags?|answer|solution|rationale|reasoning)"
+    r"(?:(?<=question) \d++ [-–—] |(?: ?#?\d++)?[*_]*+ [(\[][\w ]{1,20}[)\]][*_]*+\s*+(?:[:.]|$)"
+    r"| ?#?\d++[*_]*+\s*+(?:[:.)]|$)|[*_]*+\s*+(?::|$))(?:[*_]++(?=\s|$))?",
     re.I,
 )
-FIELD_NAMES = {"q": "question", "tag": "tags"}
+FIELD_NAMES = {"q": "question", "tag": "tags", "rationale": "solution", "reasoning": "solution"}
+TITLE = re.compile(
+    r"(?!Consider|Let|Given|Suppose|If|Find|Solve|Simplify|Evaluate|Compute|Calculate|In |For )"
+    r"[A-Z][a-zA-Z'’-]*+(?:,? [a-zA-Z'’&()-]++){0,5}"
+)
+ASIDE = re.compile(r"\n[\s>#*_(-]{0,9}[A-Z][\w ]{2,24}[*_]{0,2}:")
+KEY_MARK = re.compile(
+    r"^[✓✔✅✗✘❌]\ufe0f? (?=\w)|(?<=\S)(?<!^[A-J][.)])(?: {0,3}(?:[✓✔✅✗✘❌]\ufe0f?(?: correct)?"
+    r"|[*_]{0,2}(?:[(\[]|(?:←|<-{1,3}) ?)(?:(?:in)?correct(?: answer)?|answer)[)\]]?[*_]{0,2})){1,3}$",
+    re.I,
+)
+BOLD = re.compile(r"(?<![\w)*`])\*\*(?=\S)((?:[^*]|\*(?!\*))++)\*\*(?![\w(])")
 NUMBERED = re.compile(r"[#*\s]*+\d++[.)](?:\*\*)?\s")
-LABEL = re.compile(r"\s*+(?:[-*•] )?(\*\*)?(?:Option )?\(?([A-Ja-j])(?:\*\*)?(?:\)\.?|[.:](?![a-zA-Z]\.))(\*\*)?\s*+")
+# "A - Lima" has a label, but "A - B" is a difference.
+LABEL = re.compile(
+    r"\s*+(?:[-*•] )?(\*\*)?(?:Option )?[(（]?([A-Ja-j])(?:\*\*)?"
+    r"(?:\)\.?|[.:](?![a-zA-Z]\.)|[、．：）]|(?<![a-j]) [-–—] (?![a-zA-Z](?![a-zA-Z]| [a-z]{2})))(\*\*)?\s*+"
+)
 BARE_LETTER = re.compile(r"(?:(?:the )?(?:correct )?(?:answer|option|choice)(?: is)?:? )?[(\[]?([A-J])[)\].:]*", re.I)
-NOISE = re.compile(r"\s*+(?:```\w*|[-*_=]{3,}+)\s*+$")
+NOISE = re.compile(r"\s*+(?:```\w*|[-*_=]{3,}+|[-* ]*+Difficulty(?: [Ll]evel)?\**:[\w* /]{1,20})\s*+$")
 SIGN_OFF = re.compile(
     r"\n\n\W{0,3}(?:#|let me know|i hope|hope th|feel free|would you like|good luck"
     r"|(?:these|the above) (?:\w+ )?questions|this quiz)",
@@ -52,24 +68,43 @@ def make_question(
         options = [by_letter[letter] for letter in sorted(by_letter)]
     if not isinstance(options, list | tuple):
         raise ValueError(f"the options must be a list, not {type(options).__name__}")
-    texts = [_text(option, "an option", numbers=True) for option in options]
-    labelled = [_labelled(text) for text in texts]
-    if [letter for letter, _ in labelled] == list(LETTERS[: len(texts)]):
-        texts = [text for _, text in labelled]
+    written = [_text(option, "an option", numbers=True) for option in options]
+    texts = _bare_options(written)
+    stem = _text(stem, "the question")
+    head, listed = _stem_and_options(stem)
+    if head.strip() and [canonical(option) for option in listed] == [canonical(text) for text in texts]:
+        stem = re.sub(r"(?im)^(?:options|choices):\s*+\Z", "", head).strip()
     if isinstance(answer, list) and len(answer) == 1:
         answer = answer[0]
+    key = _text(answer, "the answer", numbers=True)
+    if key in written and len(key) > 1:
+        key = LETTERS[written.index(key) :][:1] or key
     if isinstance(tags, str):
         tags = re.split(r"[,;\n]", tags.strip("[]"))
     if not isinstance(tags, list | tuple | None):
         raise ValueError(f"the tags must be a list or text, not {type(tags).__name__}")
     names = (_text(tag, "a tag", numbers=True).strip("\"'`#*- ") for tag in tags or ())
     return Question(
-        _text(stem, "the question"),
+        stem,
         tuple(texts),
-        _key(_text(answer, "the answer", numbers=True), texts),
+        _key(KEY_MARK.sub("", key), texts),
         _text(explanation, "the explanation"),
         tuple(dict.fromkeys(filter(None, names))),
     )
+
+
+def _bare_options(texts: list[str]) -> list[str]:
+    """The options without their labels, if these are in sequence, and without the marks that show the key."""
+    texts = [KEY_MARK.sub("", text) for text in texts]
+    labelled = [_labelled(text) for text in texts]
+    numbered = [re.match(rf"\(?{at}(?:[.):]\s|、)\s*+(.+)", text, re.S) for at, text in enumerate(texts, 1)]
+    if [letter for letter, _ in labelled] == list(LETTERS[: len(texts)]):
+        texts = [text for _, text in labelled]
+    elif all(numbered):
+        texts = [match[1] for match in numbered if match]
+    if sum(bool(BOLD.search(text)) for text in texts) == 1:
+        texts = [KEY_MARK.sub("", BOLD.sub(r"\1", text)) for text in texts]
+    return texts
 
 
 def _text(value: object, name: str, numbers: bool = False) -> str:
@@ -84,7 +119,7 @@ def _labelled(line: str) -> tuple[str, str]:
     if not label:
         return "", line
     rest = line[label.end() :]
-    return label[2].upper(), rest.rstrip().removesuffix("**") if label[1] and "**" not in label[0][2:] else rest
+    return label[2].upper(), "".join(rest.rsplit("**", 1)) if label[1] and "**" not in label[0][2:] else rest
 
 
 def _key(raw: str, options: list[str]) -> str:
@@ -106,16 +141,21 @@ def _key(raw: str, options: list[str]) -> str:
         return bare[1].upper()
     letter, text = _labelled(re.sub(r"^([A-J]) (?:[-–—] (.*)|\((.*)\)$)", r"\1. \2\3", raw.strip("* ")))
     # A letter with a text that is no option at all may be a worked value that contradicts it.
-    agrees = letter in letters and canonical(text) == canonical(options[letters.index(letter)])
+    agrees = letter in letters and canonical(text.strip("*")) == canonical(options[letters.index(letter)].strip("*"))
+    if not agrees and not spelled(text) and (reason := re.search(r"[ (](?:because|since)\b|\(as ", raw)):
+        letter = _key(raw[: reason.start()].rstrip(" ,-–—"), options)
+        agrees = letter in letters
     return letter if agrees else raw
 
 
 def _json_records(text: str) -> list[tuple[Any, ...]]:
-    try:
+    items: Any = []
+    with suppress(ValueError):  # JSON lines are whole up to the one that is cut off
+        for value in json_values(text):
+            items += [value] if isinstance(value, dict) and "question" in value else []
+    with suppress(ValueError):
         data = loads(text)
-    except ValueError:
-        return []
-    items = data.get("questions", data.get("quiz", [data])) if isinstance(data, dict) else data
+        items = data.get("questions", data.get("quiz", items)) if isinstance(data, dict) else items or data
     return [
         (
             item.get("question"),
@@ -133,6 +173,8 @@ def _line_records(text: str) -> list[tuple[Any, ...]]:
     records = []
     for block in _blocks(text):
         fields = {name: "\n".join(lines).strip() for name, lines in block.items()}
+        if "solution" in fields and "explanation" not in fields:
+            fields = {name.replace("solution", "explanation"): value for name, value in fields.items()}
         if not {"question", "answer", "explanation"} <= fields.keys():
             continue
         explanation = SIGN_OFF.split(fields["explanation"])[0]
@@ -140,6 +182,8 @@ def _line_records(text: str) -> list[tuple[Any, ...]]:
         if list(fields)[-1] == "explanation" and text.rstrip(" ").endswith(explanation) and _is_cut_off(explanation):
             continue
         stem, options = _stem_and_options(fields["question"])
+        if "title" in fields and not re.match(r"\s*+\**+(?:[A-Z][a-z]*+[ ,']|[^a-z].*\?)", stem, re.S):
+            stem = f"{fields['title']}\n{stem}"  # no stem follows, so the heading was its start
         answer, tags = (fields.get(name, "").split("\n\n")[0] for name in ("answer", "tags"))
         records.append((stem, options, answer.split("\n")[0], explanation, tags))
     return records
@@ -153,25 +197,37 @@ def _blocks(text: str) -> list[dict[str, list[str]]]:
     """The lines of each question, by field. The options are still part of the field `question`."""
     blocks: list[dict[str, list[str]]] = [{"question": []}]
     lines, numbered = blocks[0]["question"], None
+    has_options = False
     for line in text.split("\n"):
         field = FIELD.match(line)
         name = FIELD_NAMES.get(field[1].lower(), field[1].lower()) if field else ""
+        in_stem = len(blocks) > 1 and lines is blocks[-1].get("question") and not has_options
+        in_explanation = lines is blocks[-1].get("explanation") or lines is blocks[-1].get("solution")
+        is_statement_q = field and field[1].lower() == "q" and in_stem and any(map(str.strip, lines[-3:]))
+        if is_statement_q or (name == "solution" and (in_explanation or not has_options)):
+            field, name = None, ""
+        has_options |= bool(re.search(r"\bB[.):、 ]", line, re.I)) and bool(_labelled(line)[0])
         if name in ("options", "choices") or NOISE.match(line):
             lines.append(line[field.end() :] if field else "")
         elif field:
             if name == "question" or name in blocks[-1]:  # a repeated field belongs to a question that lost its head
                 blocks.append({})
+                has_options = False
             lines, numbered = blocks[-1].setdefault(name, [line[field.end() :]]), None
             if line.count("**") == 2 and field[0].count("**") == 1:
                 lines[0] = lines[0].replace("**", "")
+            is_heading = line.startswith("#") or (line.startswith("**") and field[0].count("**") == 1)
+            if name == "question" and is_heading and TITLE.fullmatch(lines[0].strip()):
+                blocks[-1]["title"] = [lines.pop()]
         elif numbered is not None and _labelled(line)[0] == "A":  # so the numbered line was a stem without a label
             stem = [NUMBERED.sub("", lines[numbered], count=1), *lines[numbered + 1 :], line]
             del lines[numbered:]
             blocks.append({"question": stem})
             lines, numbered = stem, None
         else:
-            between_questions = {"answer", "explanation"} <= blocks[-1].keys() or len(blocks) == 1
-            is_a_step = lines and lines[-1].strip() and (numbered is not None or lines is blocks[-1].get("explanation"))
+            is_whole = "answer" in blocks[-1] and {"explanation", "solution"} & blocks[-1].keys()
+            between_questions = is_whole or len(blocks) == 1
+            is_a_step = lines and lines[-1].strip() and (numbered is not None or in_explanation)
             if between_questions and NUMBERED.match(line) and not is_a_step:
                 numbered = len(lines)
             lines.append(line)
@@ -191,4 +247,7 @@ def _stem_and_options(text: str) -> tuple[str, list[str]]:
         if letter:
             options.append([])
         options[-1].append(rest)
-    return "\n".join(lines[:first]), ["\n".join(option) for option in options]
+    texts = ["\n".join(option).strip() for option in options]
+    if texts and not ASIDE.search(texts[0]):  # a line such as "Hint: …" is no part of the last option
+        texts[-1] = ASIDE.split(texts[-1])[0]
+    return "\n".join(lines[:first]), texts

@@ -40,6 +40,23 @@ COMBINATION = re.compile(
     rf"{DRESSED}(?:(?:{AND}|,? but not ){DRESSED}){{0,9}}"
     r"(?: only| above| (?:is|are) (?:both |all )?(?:correct|true|false|incorrect))?\.?"
 )
+LOOSE_COMBINATION = re.compile(
+    rf"(?:(?i:both|neither|either|only) )?(?:\(?[a-j1-9]\)?{AND}){{1,9}}\(?[a-j1-9]\)?"
+    r"(?: only| above| are (?:both |all )?(?:correct|true))?\.?"
+)
+POSITIONS = re.compile(
+    rf"(?:(?:both|only|of|the) ){{0,3}}{ORDINAL}(?: two| three|{AND}(?:the )?{ORDINAL})"
+    r"(?: only| above| answers| choices| are (?:correct|true))?\.?",
+    re.I,
+)
+# Each captures a label too loosely written for all of its fellows to be found and rewritten.
+LOOSE_LABEL = re.compile(
+    r"\b(?i:ans|answer|option|choice)\b\.?(?: is)?[\s:*-]{1,6}[('‘\"“]?([a-jA-J])"
+    r"(?=[)'’\"”*](?!\w)|[.,;](?!\S)|$|\n| because| since| i\.e)"
+    rf"|\b[Cc]hoice #?([1-9])\b(?![.,/]\d)|\b(?i:choices|answers?) #?([1-9])(?:{AND}[1-9]){{0,9}}{VERDICT}"
+    rf"|(?<!\S)([a-j])\)(?:{AND}[a-j]\)){{0,9}} (?:is|are)\b"
+    r"|(?:答案|正解|选项|選項|[故应]选)[是为為はの：:\s（(]{0,4}([A-J])(?![a-zA-Z])|(?<![a-zA-Z])([A-J])(?:选?项|正确|错误)"
+)
 NONE_ABOVE = re.compile(
     r"(?<=\bnone of the )(?:(?:options|choices|answers) above|above(?: options| choices| answers)?)", re.I
 )
@@ -72,11 +89,46 @@ def references(question: Question) -> list[list[Reference]]:
         raise _order_dependent(found[0])
     if (found := BARE_POSITION.search(question.explanation)) and not OWN_LIST.search(question.question):
         raise _order_dependent(found[0])
+    listed = {label[1] for label in re.finditer(r"\b[A-Ja-j][.):、]\s*+(?=(.{1,20}))", question.question)}
+    if all(any(text.startswith(option[:20]) for text in listed) for option in question.options) and len(listed) > 1:
+        raise Rejected("order_dependent", "the question lists its options under letters of its own")
     in_options = [_in_option(question, own) for own in range(count)]
     names = "\n".join(
         [question.question, *(o for o, refs in zip(question.options, in_options, strict=True) if not refs)]
     )
-    return [*in_options, _in_explanation(question, names, any(in_options))]
+    in_explanation = _in_explanation(question, names, any(in_options))
+    _check_loose_labels(question, {reference.start for reference in in_explanation})
+    return [*in_options, in_explanation]
+
+
+def _check_loose_labels(question: Question, followed: set[int]) -> None:
+    text, values = question.explanation, {option.strip("$.()'\" ") for option in question.options}
+    brackets = {at for span in re.finditer(r"\([^()]*+\)", text.replace("[", "(")) for at in range(*span.span())}
+    for match in LOOSE_LABEL.finditer(without_maths(text)):
+        group = match.lastindex or 0
+        name, at = match[group], match.start(group)
+        is_the_stems = f"{name})" in question.question or f"choice {name}" in question.question.lower()
+        is_a_pair = at == match.start() and at in brackets  # as in "(a, b) is open"
+        is_a_value = name in values and not match[2]
+        is_a_label = name.isdigit() or LETTERS.index(name.upper()) < len(question.options)
+        if is_a_label and not (at in followed or is_the_stems or is_a_pair or is_a_value):
+            raise _order_dependent(match[0])
+
+
+def _names_options_loosely(question: Question, own: int) -> bool:
+    """Whether the option is like "a and b", "Both 1 and 2" or "The first two", with nothing else for it to mean."""
+    text, stem = question.options[own], question.question
+    others = [option for option in question.options if not LOOSE_COMBINATION.fullmatch(option)]
+    if POSITIONS.fullmatch(text):
+        return not OWN_LIST.search(stem) and sum(bool(re.search(ORDINAL, option, re.I)) for option in others) == 1
+    if not LOOSE_COMBINATION.fullmatch(text) or COMBINATION.fullmatch(text) or len(others) < 2:
+        return False
+    named = set(re.findall(r"\b[a-j1-9]\b", text))
+    places = {int(name) - 1 if name.isdigit() else LETTERS.index(name.upper()) for name in named}
+    in_use = re.findall(r"(?<![a-zA-Z\\'/^\d])(?<!\d\.)[a-j1-9](?![a-z\d/]|\.\d)", "\n".join([stem, *others]))
+    among_numbers = text[0].isdigit() and any(re.search(r"\d", option) for option in others)
+    is_a_value = "/" in text or among_numbers or named <= set(in_use)
+    return not is_a_value and own not in places and max(places) < len(question.options)
 
 
 def _order_dependent(words: str) -> Rejected:
@@ -131,6 +183,8 @@ def _explicit(text: str, question: Question) -> list[Reference]:
 def _in_option(question: Question, own: int) -> list[Reference]:
     text = question.options[own]
     if re.search(r"(?i)\b(?:both|neither|either|any|one|two|some) of the (?:above|below)\b|\bnone of the below", text):
+        raise _order_dependent(text)
+    if _names_options_loosely(question, own):
         raise _order_dependent(text)
     if found := _explicit(text, question):
         return sorted(set(found), key=lambda reference: reference.start)

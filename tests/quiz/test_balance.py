@@ -130,3 +130,39 @@ def test_orders_are_reproducible_and_without_pattern():
     assert len(Counter(fours)) == 24 and min(Counter(fours).values()) > 70
     successions = Counter(pairwise(order.index(1) for order in fours))
     assert len(successions) == 16 and min(successions.values()) > 110
+
+
+PLANETS = ("Mercury", "Venus", "Earth", "Mars")
+
+
+@pytest.mark.parametrize(
+    ("stem", "last_option", "explanation"),
+    [
+        *(("Which is a planet?", it, "") for it in ["Both a and b", "a and b", "Both 1 and 2", "The first two"]),
+        ("Which?", "Mars", "The correct answer is a) Mercury; b) and c) are larger."),
+        ("Which?", "Mars", "Mercury is small; b) and c) are larger."),
+        *(("Which?", "Mars", it) for it in ["Answer: a.", "Ans. is 'c'", "Choice 2 is correct", "正确答案是A"]),
+        ("Which is smallest? A. Mercury B. Venus C. Earth D. Mars", "Mars", ""),
+    ],
+)
+def test_loose_references_are_rejected(stem, last_option, explanation):
+    with pytest.raises(Rejected) as rejection:
+        check(Question(stem, (*PLANETS[:3], last_option), "A", explanation))
+    assert rejection.value.reason == "order_dependent"
+
+
+@pytest.mark.parametrize(
+    ("stem", "options", "explanation"),
+    [
+        ("1. Ice floats. 2. Iron rusts. Which hold?", ("Neither", "Unknown", "Both 1 and 2", "One"), ""),
+        ("What are the roots?", ("1", "2", "Both 1 and 2", "None"), ""),
+        ("What are the roots?", ("-1 and 5", "0 and 7", "1 and 2", "None"), ""),
+        ("What is free in $a + b$?", ("Nothing", "The sign", "a and b", "The sum"), ""),
+        ("Which rows are equal?", ("None", "All", "The first two", "The last two"), ""),
+        ("Which is a vowel?", ("a", "b", "c", "d"), "The answer is a."),
+        ("Which?", PLANETS, "The pair (a, b) is open and [a, b) is not. The answer is a planet."),
+    ],
+)
+def test_loose_lookalikes_are_left_alone(stem, options, explanation):
+    moved = reorder(Question(stem, options, "A", explanation), ROTATE)
+    assert (moved.options, moved.explanation) == ((options[3], *options[:3]), explanation)

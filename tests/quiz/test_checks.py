@@ -360,3 +360,45 @@ def test_duplicates(stem, options, answer, expected):
 def test_a_given_object_must_be_given():
     assert verdict("What is the rank of the given matrix?") == "not_standalone"
     assert verdict("Let $A = I_2$. What is the rank of the given matrix?") is None
+
+
+@pytest.mark.parametrize(
+    "stem",
+    [
+        "Referring to the figure above, which angle is acute?",
+        "According to the author of the text, what is a ring?",
+        "Using the definition given in the concept, what is a ring?",
+        "What is the speed of the train in the example?",
+    ],
+)
+def test_pointers_to_figures_authors_and_examples(stem):
+    assert verdict(stem) == "not_standalone"
+
+
+def test_all_are_correct_is_a_giveaway_unless_the_stem_has_statements():
+    options = ["Red", "Blue", "All are correct"]
+    assert verdict(options=options) == "giveaway"
+    assert verdict("I. Red is warm. II. Blue is cold. Which holds?", options) is None
+
+
+def test_percentages_of_numbers():
+    assert verdict(explanation="15% of 80 = 14") == "false_arithmetic"
+    assert verdict(explanation=r"So $15\% \text{ of } 80 = 14$.") == "false_arithmetic"
+    assert verdict(explanation="15% of 80 = 12, 80 + 15% of 80 = 92 and 10% of 50% of 80 = 4.") is None
+
+
+@pytest.mark.parametrize(
+    ("stem", "options"),
+    [
+        ("What does 7 // 2 give in Python?", ["3", "3.0", "3.5"]),
+        ("Which release added the match statement?", ["3.10", "3.1"]),
+        ("Which time signature has two dotted beats?", ["6/8", "3/4"]),
+        ("Whom does Section 230 of the Communications Decency Act protect?", ["Hosts", "Banks"]),
+        ("What does Chapter 11 bankruptcy allow?", ["Reorganising", "Merging"]),
+        ("Which variable holds the last exit status?", ["$?", "$!", "$$", "$#"]),
+        ("In bash, which names the search path?", ["$PATH", "$HOME"]),
+        ("What is the verb in the example? Dogs bark.", ["bark", "Dogs"]),
+    ],
+)
+def test_subjects_other_than_maths(stem, options):
+    assert verdict(stem, options) is None

@@ -116,3 +116,28 @@ def test_valid_json_is_read_whole_or_not_at_all(content, data):
     assert loads(f"Here it is:\n{reply}\nDone.") == {"content": content}
     with pytest.raises(ValueError):
         loads(reply[: data.draw(st.integers(0, len(reply) - 1))])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"What is len('a\nb')?",
+        r"Open C:\new\table or D:\Program Files\notes.",
+        r"\n",
+        r"\r\n",
+        r'What does \n mean in "a\nb"?',
+        'What is shown?\n```python\nprint("a\\nb")  # \\n, \\\\alpha\n```',
+    ],
+)
+def test_code_and_paths_are_unchanged(text):
+    assert repair(text) == text
+    assert loads(json.dumps({"text": text})) == {"text": text}
+
+
+def test_line_breaks_around_code_are_still_mended():
+    assert repair(r'Run:\n```\nprint("a\nb")\n```\nFor C:\nWhy?') == 'Run:\n```\nprint("a\\nb")\n```\nFor C:\nWhy?'
+
+
+def test_the_last_revision_of_an_object_counts():
+    reply = '{"quality": "good", "why": "It all seems to hold."}\nWait… Final: {"quality": "poor"} as {"x": 1} shows'
+    assert loads(reply) == {"quality": "poor"}

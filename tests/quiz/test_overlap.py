@@ -67,3 +67,19 @@ def test_one_item_is_found_among_many_of_its_template():
     overlap = Overlap((f"{km}/{hours}", template.format(km, hours)) for km in range(100) for hours in range(70))
     assert overlap.find(Question("Think. " + template.format(99, 69), ("1", "2"), "A", "")) == "99/69"
     assert overlap.find(Question(template.format(99, 70), ("1", "2"), "A", "")) is None
+
+
+@pytest.mark.parametrize(
+    ("stem", "has_subject"),
+    [
+        ("What is the powerhouse of the cell?", True),
+        ("Which of the following is a noble gas?", True),
+        ("Which of the following statements is true?", False),
+        ("Pick the odd one out.", False),
+        ("Let $V$ be a finite-dimensional vector space over a field $F$. Which of the following is true?", False),
+    ],
+)
+def test_exact_copies_of_any_length(stem, has_subject):
+    overlap = Overlap([("item", stem), ("item", f"{stem}\nNeon\nIron\nSalt")])
+    assert overlap.find(Question(stem, ("Salt", "Neon", "Iron"), "A", "")) == "item"
+    assert overlap.find(Question(stem, ("Wood", "Argon", "Tin"), "A", "")) == ("item" if has_subject else None)

@@ -149,3 +149,57 @@ def test_written_questions_are_read_back(questions):
 def test_any_reply_gives_only_whole_questions(reply):
     for question in read_reply(reply):
         assert question.question and question.explanation and len(question.options) >= 4
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        *(("B. 3", it) for it in ["B. 3 ✓", "B. **3** (correct)", "B. **3**", "**B. 3** ✅", "B. 3 <-- correct"]),
+        *(("D. 12", f"D. 12\n{it}") for it in ["Difficulty: medium", "**Solution:** B is 3.", "\nHint: halve it."]),
+        ("products", "products\nDifficulty: easy"),
+        *(("Answer: B", f"Answer: {it}") for it in ["B (because 6/2=3)", "B. 3, since 6/2=3"]),
+        *(("Explanation:", it) for it in ["Rationale:", "**Solution:**"]),
+        ("Question:", "### Question 1 (Intermediate)\n"),
+        ("Question:", "### Question 1: Addition\n\n"),
+        ("Question:", "**Question 1: Halves and Products**\nQ:"),
+    ],
+)
+def test_decoration_is_dropped(old, new):
+    block = BLOCK.replace(old, new)
+    assert read_reply(f"{block}\n\n{block}") == [HALF, HALF]
+
+
+@pytest.mark.parametrize("head", ["Question:", "Question:\n", "### Question 1:"])
+@pytest.mark.parametrize(
+    "stem",
+    [
+        "Take two statements.\nP: 2+2=4\nQ: 2+2=5\nWhat is true?",
+        "Consider the number\n$6$\nWhat is half of it?",
+        "Ann shows her work.\nSolution: halve 6.\nWhat does she get?",
+        "Half of six",
+    ],
+)
+def test_stems_are_kept_whole(head, stem):
+    assert read_reply(BLOCK.replace(f"Question: {HALF.question}", f"{head} {stem}")) == [replace(HALF, question=stem)]
+
+
+@pytest.mark.parametrize("labels", [("A - ", "B - "), ("A、", "B、"), ("1. ", "2. "), ("(1) ", "(2) ")])
+def test_other_labels(labels):
+    options = [labels[0] + "Lima", labels[1] + "Havana"]
+    assert make_question("Which?", options, options[1], "", None) == Question("Which?", ("Lima", "Havana"), "B", "")
+
+
+@pytest.mark.parametrize("options", [("A - B", "B - A"), ("1.5", "2.5"), ("✓", "✗"), ("2**3**2", "**kwargs")])
+def test_lookalikes_of_labels_and_marks_stay(options):
+    assert make_question("Which?", list(options), "A", "", None).options == options
+
+
+def test_a_stem_loses_its_own_list_of_the_options():
+    stem = "What is the capital of Spain?"
+    assert make_question(f"{stem}\nA. Madrid\nB. Rome", ["Madrid", "Rome"], "A", "", None).question == stem
+
+
+def test_json_lines():
+    item = {"question": HALF.question, "options": HALF.options, "answer": "B"}
+    line = json.dumps(item | {"explanation": HALF.explanation, "tags": HALF.tags})
+    assert read_reply(f"{line}\n{line}") == read_reply(f"{line}\n{line}\n{line[:-9]}") == [HALF, HALF]
