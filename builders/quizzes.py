@@ -46,9 +46,9 @@ class QuizSettings(Settings, kw_only=True):
         "generator": SMALL_MODEL,
         "judge": SMALL_MODEL,
         "solver": "none",
-        "questions": (2, 3),
-        "plants": 2,
-        "sampling": {"generator": {"temperature": 0.4, "max_tokens": 600}, "judge": {"max_tokens": 200}},
+        "questions": (1, 2),
+        "plants": 0,
+        "sampling": {"generator": {"max_tokens": 400}, "judge": {"max_tokens": 150}},
     }
 
     source: Annotated[str | None, doc("textbook or table of concepts (default: the sample textbook)", "PATH")] = None
@@ -139,7 +139,7 @@ def publish(
         coverage = {"concepts_read": len(concepts), "fewest": fewest, "short_concepts": short}
         release.statistics = evidence.describe(splits) | coverage | {"plants": plants}
         if short:
-            say(f"Concepts left with fewer than {fewest} questions: {len(short)}. The card lists them.")
+            say(f"Concepts left short of questions: {len(short)}. The card lists them.")
 
 
 def build(**settings: Any) -> "DatasetDict | None":

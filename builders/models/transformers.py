@@ -26,9 +26,9 @@ class Generator(InProcess):
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         device = torch.accelerator.current_accelerator(check_available=True)
         loader = hf.AutoModelForImageTextToText if sees else hf.AutoModelForCausalLM
-        self.model = loader.from_pretrained(name, dtype="auto" if device else torch.float32, **trust).to(
-            device or "cpu"
-        )
+        halves = device or torch.cpu.get_capabilities().get("avx512_bf16")  # other CPUs only emulate 16 bits
+        self.model = loader.from_pretrained(name, dtype="auto" if halves else torch.float32, **trust)
+        self.model.to(device or "cpu")
         config, ends = self.model.config.get_text_config(), self.model.generation_config.eos_token_id
         self.longest = getattr(config, "max_position_embeddings", 1 << 30)
         self.ends = [*(ends if isinstance(ends, list) else [ends] if ends else []), self.tokenizer.eos_token_id]

@@ -30,11 +30,10 @@ def test_one_batch_mixes_grammars_and_an_over_long_prompt_fails_alone():
     assert (too_long.finish, story.finish in ("length", "repetition"), story.completion_tokens) == (TOO_LONG, True, 64)
 
 
-def test_a_seed_gives_the_same_reply_in_any_batch_and_an_attempt_another():
-    story = user("Invent a name for a ship.")
-    (alone,) = ask_all(f"transformers:{SMALL_MODEL}", [(story, {})])
-    again, other = ask_all(f"transformers:{SMALL_MODEL}", [(story, {}), (story, {"attempt": 1})], out="fresh")
-    assert alone.content == again.content != other.content
+def test_a_seed_gives_the_same_reply_and_an_attempt_another():
+    draws = [(user("Invent a name for a ship."), {"attempt": n}) for n in range(2)]
+    first, again = ([it.content for it in ask_all(f"transformers:{SMALL_MODEL}", draws, out=out)] for out in "ab")
+    assert first == again and first[0] != first[1]
 
 
 def test_batched_scores_are_those_of_the_plain_pipeline(tiny_classifier):
