@@ -62,6 +62,7 @@ TAKES_AN_OPERAND = re.compile(
     re.I,
 )
 NEGATIVE_STEM = re.compile(r"\b(?:not|except|false|incorrect|wrong|cannot|fails?|misconception|mistake|error)\b", re.I)
+ASKED_FOR = re.compile(r"\b(?:what is|find|compute|calculate|determine) ([^?]{1,300}?)[?.]?$", re.I)
 NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
 
 
@@ -170,7 +171,8 @@ def _concluded_by_value(question: Question) -> set[int]:
     matches = {at for at, option in enumerate(question.options) if canonical(option.rpartition("=")[2]) == result}
     if not matches or question.key in matches or DOUBT.search(last) or HEDGE.search(lead):
         return set()
-    if lead.endswith("answer "):
+    asked = ASKED_FOR.search(question.question)
+    if lead.endswith("answer ") or (asked and canonical(asked[1]) == canonical(lead)):
         return matches
     key, stated = value(question.options[question.key].rpartition("=")[2]), value(ending[3].strip(" ."))
     is_result = re.search(r"(?i)\b(?:so|thus|therefore|hence)\b", lead) or re.search(

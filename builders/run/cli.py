@@ -3,6 +3,8 @@
 import argparse
 import json
 import signal
+import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
@@ -62,12 +64,21 @@ def parser_for(settings: type[Settings], description: str | None) -> argparse.Ar
     return parser
 
 
+def interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an interrupt that lands in a finaliser, and the build would go on spending."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGTERM]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def run_command(settings: type[Settings], recipe: Callable[[Any], object], description: str | None) -> int:
     given = vars(parser_for(settings, description).parse_args())
     for name, value in given.items():
         if isinstance(value, list) and value and isinstance(value[0], dict):
             given[name] = reduce(merged, value)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = interrupt_again
     try:
         recipe(settings.resolve(given))
     except BuildError as error:

@@ -228,6 +228,18 @@ def test_explanation_agrees(explanation):
     assert verdict(explanation=explanation) is None
 
 
+@pytest.mark.parametrize(
+    ("stem", "options", "explanation", "reason"),
+    [
+        ("What is the smallest prime?", ["4", "3", "2"], "The smallest prime is $2$.", "explanation_disagrees"),
+        ("Find the capital of Peru.", ["Cusco", "Lima"], "The capital of Peru is Lima.", "explanation_disagrees"),
+        ("What is the smallest odd prime?", ["3", "5", "2"], "Skip the evens. The smallest prime is $2$.", None),
+    ],
+)
+def test_an_explanation_may_conclude_in_the_words_of_the_stem(stem, options, explanation, reason):
+    assert verdict(stem, options, "A", explanation) == reason
+
+
 def test_calling_a_statement_correct_need_not_conclude_it():
     assert verdict("Which is false?", explanation="Option B is correct, as are C and D.") is None
     assert verdict(options=["x", "y", "Both A and B"], answer="C", explanation="Option A is correct, as is B.") is None

@@ -7,6 +7,7 @@ import re
 import resource
 import signal
 import subprocess
+import sys
 from pathlib import Path
 from time import monotonic
 
@@ -76,6 +77,23 @@ def test_a_build_stopped_while_writing_leaves_the_last_one_loadable(server, chat
     assert len(load_dataset("out")["train"]) == 12
     assert len(roleplay.build(**settings)["train"]) == 1200 and len(server.requests) == calls
     assert len(list(Path("out").rglob("*.parquet"))) == 3
+
+
+def test_an_interrupt_that_lands_in_a_finaliser_still_stops_the_build():
+    script = """
+import signal, sys, time, weakref
+from builders.roleplay import RoleplaySettings
+from builders.run.cli import run_command
+
+def recipe(settings):
+    watcher = weakref.ref(set(), lambda _: signal.raise_signal(signal.SIGTERM))
+    for _ in range(200):
+        time.sleep(0.1)
+
+sys.exit(run_command(RoleplaySettings, recipe, None))
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 1 and result.stderr.startswith("Stopped.")
 
 
 def test_a_tenth_of_requests_failing_loses_nothing(server, chat_settings):
