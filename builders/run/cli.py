@@ -1,6 +1,7 @@
 """Turns a builder's settings into its command line, and its errors into exit statuses."""
 
 import argparse
+import gc
 import json
 import signal
 import sys
@@ -79,6 +80,7 @@ def run_command(settings: type[Settings], recipe: Callable[[Any], object], descr
             given[name] = reduce(merged, value)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.unraisablehook = interrupt_again
+    gc.set_threshold(200_000)  # the default spends a tenth of a build rescanning imports and requests in flight
     try:
         recipe(settings.resolve(given))
     except BuildError as error:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 Work = Callable[[int], Awaitable[list[Row]]]
 T = TypeVar("T")
+MOST_CALLS = 128
 
 
 class Driver:
@@ -56,9 +57,10 @@ class Driver:
 
         if not order:
             return Dataset.from_dict({name: [] for name in features}, features)
-        # `map` spins once it has this many calls pending, so past that a call takes several items. All calls are
-        # open at once, which is why none waits for another's slowest item.
-        size = math.ceil(len(order) / max(1, config.MAX_NUM_RUNNING_ASYNC_MAP_FUNCTIONS_IN_PARALLEL - 1))
+        # `map` pays for each call, and spins once it has its limit of them pending, so a call takes several items.
+        # All calls are open at once, which is why none waits for another's slowest item.
+        calls = min(MOST_CALLS, config.MAX_NUM_RUNNING_ASYNC_MAP_FUNCTIONS_IN_PARALLEL - 1)
+        size = math.ceil(len(order) / max(1, calls))
         items = Dataset.from_dict({"item": order})
         # `map` cannot start inside a running event loop, as in a notebook, so it gets a thread.
         with ThreadPoolExecutor(1) as thread, progress.shown() as refresh:
