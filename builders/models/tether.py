@@ -15,6 +15,9 @@ GRACE_SECONDS = 10
 
 
 def main() -> int:
+    # A dying Ray worker sends SIGKILL to its children, so the work is done one generation down.
+    if watcher := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(watcher, 0)[1])
     child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, start_new_session=True)
     over = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: over.set())
