@@ -19,6 +19,21 @@ from builders.textbook.store import replace_text
 MOST_PAGES, LONG_SIDE_PIXELS, PAGES_IN_MEMORY, DRAWS = 3000, 2000, 128, 3
 RULES = re.compile(r"[-_.·…|: ]{20,}")  # of tables and contents pages, which repeat without being a loop
 UNREAD = "(This page could not be read. Type its text here.)"
+DESCRIPTION = re.compile(
+    r"Th(e|is) (text|page|image|document|scan) (is (from|about|a page)|shows|discusses|contains|describes|appears).*"
+)
+LETTERS_IN_FIGURES = 100  # which a transcription rightly leaves out
+
+
+def letters(text: str) -> int:
+    return sum(map(str.isalpha, text))
+
+
+def is_transcription(text: str, letters_on_page: int) -> bool:
+    """Not a loop, a refusal, a description of the page, or a small part of what its text layer holds."""
+    if loops(RULES.sub("", text)) or DECLINES.match(text) or DESCRIPTION.fullmatch(text):
+        return False
+    return text.strip(".*") != "UNREADABLE" and letters(text) + LETTERS_IN_FIGURES >= letters_on_page / 3
 
 
 class Pdf:
@@ -69,7 +84,7 @@ class Pdf:
         async with self.room:
             try:
                 async with self.renderer:
-                    image = await asyncio.to_thread(self._render, index)
+                    image, letters_on_page = await asyncio.to_thread(self._render, index)
             except pypdfium2.PdfiumError:
                 return UNREAD
             if not image:
@@ -78,16 +93,17 @@ class Pdf:
             for draw in range(DRAWS):
                 with suppress(Rejected):
                     text = whole(await self.stage.ask([{"role": "user", "content": content}], draw))[1]
-                    if not (loops(RULES.sub("", text)) or DECLINES.match(text) or text.strip(".*") == "UNREADABLE"):
+                    if is_transcription(text, letters_on_page):
                         return PREAMBLE.sub("", text).replace("\r\n", "\n")
         return UNREAD
 
-    def _render(self, index: int) -> str | None:
-        """The page as a data URL, or None if it is blank."""
-        with closing(self.document[index]) as page:
+    def _render(self, index: int) -> tuple[str | None, int]:
+        """The page as a data URL, or None if it is blank, and how many letters its text layer has."""
+        with closing(self.document[index]) as page, closing(page.get_textpage()) as layer:
+            count = letters(layer.get_text_bounded())
             image = page.render(scale=LONG_SIDE_PIXELS / max(page.get_size())).to_pil().convert("L")
         darkest, lightest = image.getextrema()
         if lightest - darkest < 24:
-            return None
+            return None, 0
         image.save(file := io.BytesIO(), "PNG", compress_level=3)
-        return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+        return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode(), count

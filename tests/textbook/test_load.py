@@ -148,6 +148,20 @@ def test_a_scan_is_read_across_pages_and_corrections_stay(server, capsys):
     assert len(server.requests) == 5
 
 
+def test_a_description_or_a_summary_of_a_page_is_drawn_again(server):
+    lines = "(A number is even if it is twice another number.)' " * 25
+    Path("book.pdf").write_text(
+        "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n"
+        "3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 400]/Contents 4 0 R"
+        "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>endobj\n"
+        f"4 0 obj<<>>stream\nBT /F 9 Tf 12 TL 20 380 Td {lines}ET\nendstream endobj\ntrailer<</Root 1 0 R>>"
+    )
+    page = " ".join(f"The number {2 * n} is even, since it is twice another." for n in range(25))
+    replies = [f"The page discusses this: {page}", "Even numbers are defined.", page]
+    server.answer = lambda _: replies.pop(0)
+    assert [it["text"] for it in read("book.pdf", ocr=server.spec("judge"))] == [page]
+
+
 @pytest.mark.parametrize(
     "content",
     [
