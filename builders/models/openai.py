@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -12,9 +13,11 @@ from builders.models.http import Http
 from builders.models.protocol import ChatServer, Dialect, parse, raise_for_error
 from builders.models.settings import Spec
 from builders.models.types import Backend, Passing, Replica, Request, UnknownModel
-from builders.text import digest
+from builders.text import digest, say
 
 VLLM_SLOTS = 256  # vLLM's default batch
+# vLLM does not say where it runs, but these cache settings are those of its CPU build.
+CPU_CACHE = re.compile(rb'^vllm:cache_config_info.*\b(block_size="128"|kv_cache_memory_bytes="\d)', re.M)
 
 
 def default_url() -> str:
@@ -91,7 +94,17 @@ class OpenAI(Backend):
             pass
         return True
 
+    async def _is_cpu_vllm(self) -> bool:
+        for server in self.servers if self.dialect.is_vllm else ():
+            with suppress(Passing, TimeoutError):
+                async with asyncio.timeout(5):
+                    return bool(CPU_CACHE.search((await server.request("GET", "/../metrics")).body))
+        return False
+
     async def start(self) -> Sequence[Replica]:
+        if await self._is_cpu_vllm():
+            say(f"{self.spec.public} seems to be vLLM on a CPU, which a seed can crash; its draws are not seeded.")
+            self.dialect.refused.add("seed")
         return [ChatServer(server, self.dialect) for server in self.servers]
 
     async def context(self) -> str | None:

@@ -14,7 +14,7 @@ from builders.models.openai import VLLM_SLOTS
 from builders.models.protocol import ChatServer, Dialect
 from builders.models.settings import ModelSettings, Spec
 from builders.models.types import Backend, Replica
-from builders.models.vllm_server import LOOPBACK, VllmServer, find_vllm
+from builders.models.vllm_server import LOOPBACK, VllmServer, find_vllm, is_cpu_build
 from builders.models.weights import find_revision
 from builders.text import digest, say
 
@@ -34,10 +34,6 @@ def visible_gpus() -> list[str]:
         count = len(list(Path("/dev/dri").glob("renderD*"))) if Path("/dev/kfd").exists() else 0  # AMD
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count))))
     return [gpu for gpu in chosen.split(",") if gpu not in ("", "-1")] if count else []
-
-
-def is_cpu_build(command: str) -> bool:
-    return any(Path(command).resolve().parents[1].glob("lib/python*/site-packages/vllm*cpu*.dist-info"))
 
 
 class Vllm(Backend):

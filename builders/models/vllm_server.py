@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,10 @@ LOOPBACK = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": INTERFACE, "NCCL_
 def find_vllm() -> str | None:
     """The `vllm` command of this environment, or else of another one on the PATH."""
     return shutil.which("vllm", path=Path(sys.executable).parent) or shutil.which("vllm")
+
+
+def is_cpu_build(command: str) -> bool:
+    return any(Path(command).resolve().parents[1].glob("lib/python*/site-packages/vllm*cpu*.dist-info"))
 
 
 def flags(options: dict[str, Any]) -> list[str]:
@@ -50,6 +55,8 @@ class VllmServer:
         """Wait until the model is loaded, and return its context length."""
         if not (command := find_vllm()):
             raise InputError('vLLM is not installed. Run: pip install ".[vllm]"')
+        if is_cpu_build(command):  # it crashes when a seeded prompt is read in pieces
+            options = {"enable_chunked_prefill": False} | options
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]
@@ -58,31 +65,38 @@ class VllmServer:
         private = {"VLLM_API_KEY": key, "VLLM_NO_USAGE_STATS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
         tether = [sys.executable, "-I", str(Path(__file__).with_name("tether.py"))]
         serve = [command, "serve", model, *flags(options | {"host": "127.0.0.1", "port": port})]
-        with open(log_path, "w+b") if log_path else tempfile.TemporaryFile() as log:
-            self.http = Http(f"http://127.0.0.1:{port}/v1", key)
-            self.process = subprocess.Popen(
-                tether + serve,
-                env=inherited | env | private,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-            while self.process.poll() is None:
-                with suppress(Passing):
-                    if (response := await self.http.request("GET", "/models")).status == 200:
-                        return parse(response)["data"][0]["max_model_len"]
-                await asyncio.sleep(0.25)
-            log.seek(0)
-            lines = log.read().decode(errors="replace").splitlines()
+        self.log = open(log_path, "w+b") if log_path else tempfile.TemporaryFile()  # noqa: SIM115
+        self.http = Http(f"http://127.0.0.1:{port}/v1", key)
+        self.process = subprocess.Popen(
+            tether + serve,
+            env=inherited | env | private,
+            stdin=subprocess.PIPE,
+            stdout=self.log,
+            stderr=self.log,
+            start_new_session=True,
+        )
+        while self.process.poll() is None:
+            with suppress(Passing):
+                if (response := await self.http.request("GET", "/models")).status == 200:
+                    return parse(response)["data"][0]["max_model_len"]
+            await asyncio.sleep(0.25)
+        raise BuildError(f"vLLM ended while starting:\n{self.last_words}")
+
+    @cached_property
+    def last_words(self) -> str:
+        self.log.seek(0)
+        lines = self.log.read().decode(errors="replace").splitlines()
         # The cause is in a worker's traceback, far above the server's own.
         causes = list(dict.fromkeys(line[:400] for line in lines if "Error: " in line or "error: " in line))
-        raise BuildError("vLLM ended while starting:\n" + "\n".join((causes or lines)[-LOG_LINES:]))
+        return "\n".join((causes or lines)[-LOG_LINES:])
 
     async def request(self, method: str, path: str, body: bytes | None = None) -> Response:
+        if self.process and self.process.poll() is not None:
+            raise Passing(f"vLLM has ended:\n{self.last_words}")
         return await self.http.request(method, path, body)
 
     async def close(self) -> None:
         if self.process:
             await self.http.close()
             await asyncio.to_thread(self.process.communicate)  # closes the tether's pipe
+            self.log.close()

@@ -18,6 +18,7 @@ from tests.helpers import SMALL_MODEL, ask_all, cli, command, manifest, rows, sh
 pytestmark = pytest.mark.vllm
 ENGINE = {"dtype": "float32", "max_model_len": 2048, "enforce_eager": True}
 START_SECONDS = 900
+PADDING = 450  # six such prompts are more than the engine reads in one step
 
 
 @pytest.fixture(autouse=True)
@@ -32,9 +33,17 @@ def engines():
     return {it for it in alive if any(word.endswith("/vllm") or "VLLM::" in word for word in it.info["cmdline"] or ())}
 
 
-def short_chats(count, **settings):
-    animals = [sharegpt(f"Name one animal that has {legs} legs. Answer in one word.", "Cat") for legs in range(count)]
-    source = write_lines("chats.jsonl", animals)
+def replies_journalled():
+    """At least roughly: the journal is locked, and its log may hold a page twice."""
+    log = Path("out/.journal.sqlite-wal")
+    return log.read_bytes().count(b'"content"') if log.exists() else 0
+
+
+def short_chats(count, padding=0, **settings):
+    asks = (
+        f"{legs} " * padding + f"Name one animal that has {legs} legs. Answer in one word." for legs in range(count)
+    )
+    source = write_lines("chats.jsonl", [sharegpt(ask, "Cat") for ask in asks])
     return {"source": source, "out": "out", "refusal_model": "none", "no_reasoning": True} | settings
 
 
@@ -65,7 +74,7 @@ def test_a_running_server_takes_our_schema_and_rejects_a_long_history_alone():
     with subprocess.Popen(serve, env=env) as process:
         try:
             wait_until(ready, START_SECONDS)
-            settings = short_chats(3, generator=model, sampling={"generator": {"max_tokens": 100}})
+            settings = short_chats(6, PADDING, generator=model, sampling={"generator": {"max_tokens": 100}})
             with Path(settings["source"]).open("a") as file:
                 file.write(Path(write_lines("long.jsonl", [sharegpt("word " * 3000, "Hi")])).read_text())
             roleplay.build(**settings)
@@ -75,6 +84,17 @@ def test_a_running_server_takes_our_schema_and_rejects_a_long_history_alone():
             process.terminate()
     assert manifest()["funnel"]["rejected"]["too_long"] == 1 and rows()
     assert verdicts and all(1 <= read_verdict(it.content).confidence <= 10 for it in verdicts)
+
+
+def test_long_prompts_are_answered_and_an_engine_that_dies_is_named_as_the_cause():
+    before, settings = engines(), {"generator": f"vllm:{SMALL_MODEL}", "sampling": "generator.max_tokens=20"}
+    settings = short_chats(60, PADDING, concurrency=6, patience=10, **settings)
+    with subprocess.Popen(command("roleplay", settings), stderr=subprocess.PIPE, text=True) as build:
+        wait_until(lambda: build.poll() or replies_journalled() >= 6, START_SECONDS)
+        assert build.poll() is None
+        next(it for it in engines() - before if "EngineCore" in it.cmdline()[0]).kill()
+        assert "EngineDeadError" in build.communicate()[1] and build.returncode == 1
+    assert engines() == before
 
 
 def test_a_killed_build_leaves_no_engine_and_the_engine_listens_on_loopback_only():
@@ -106,10 +126,7 @@ def test_a_ray_node_that_is_removed_mid_build_loses_no_row(monkeypatch):
         second = cluster.add_node(**node)
         ray = {"generator": f"vllm:{SMALL_MODEL}", "ray": cluster.address, "replicas": 2, "concurrency": 8}
         build = subprocess.Popen(command("roleplay", short_chats(40, sampling="generator.max_tokens=40", **ray)))
-        journal = Path("out/.journal.sqlite-wal")
-        wait_until(
-            lambda: build.poll() or (journal.exists() and journal.read_bytes().count(b'"content"') > 8), START_SECONDS
-        )
+        wait_until(lambda: build.poll() or replies_journalled() > 8, START_SECONDS)
         assert build.poll() is None and sum("EngineCore" in it.cmdline()[0] for it in engines() - before) == 2
         cluster.remove_node(second, allow_graceful=False)
         assert build.wait(START_SECONDS) == 0
