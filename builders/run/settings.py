@@ -18,6 +18,7 @@ from builders.text import read_text
 
 DEFAULT_CONFIG = Path("builders.toml")
 PER_STAGE = ("sampling", "key_env", "price")
+SET_BY_US = {"n", "best_of", "stream", "model", "messages", "seed", "max_completion_tokens"}
 # These change how a build runs or where it goes, never its rows.
 OPERATIONAL = {"out", "concurrency", "patience", "key_env", "replicas", "ray", "dry_run", "budget", "price", "batch"}
 OPERATIONAL |= {"config", "push", "repo", "tag", "public", "license"}
@@ -84,15 +85,7 @@ class Settings(ModelSettings, kw_only=True):
                 flag = name.replace("_", "-")
                 raise InputError(f"--{flag}: no stage is called {min(unknown)}. There are: {', '.join(self.STAGES)}.")
         for stage, sampling in self.sampling.items():
-            if fixed := sampling.keys() & {
-                "n",
-                "best_of",
-                "stream",
-                "model",
-                "messages",
-                "seed",
-                "max_completion_tokens",
-            }:
+            if fixed := sampling.keys() & SET_BY_US:
                 raise InputError(f"--sampling {stage}.{min(fixed)} cannot be set. The reply's limit is max_tokens.")
             for name in sampling.keys() & {"temperature", "top_p", "top_k", "max_tokens"}:
                 kinds = (int,) if name in ("top_k", "max_tokens") else (int, float)
