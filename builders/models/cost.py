@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager, suppress
 from builders.errors import BuildError, Failed
 from builders.models.journal import Journal
 from builders.models.settings import Spec
-from builders.models.types import Message, Passing
+from builders.models.types import Message, Passing, Reply
 
-Price = Callable[[int, int, int], float]  # dollars for prompt, cached and completion tokens
+Price = Callable[[Reply], float]  # dollars for a reply's tokens
 IMAGE_TOKENS, MOST_IMAGE_TOKENS = 1500, 40_000
 
 
@@ -17,7 +17,7 @@ def find_price(spec: Spec, override: tuple[float, float] | None) -> Price | None
     """None where the price is unknown. Models on the user's own hardware cost no API money."""
     if override or spec.backend != "openai":
         rate_in, rate_out = override or (0, 0)
-        return lambda prompt, cached, completion: (prompt * rate_in + completion * rate_out) / 1e6
+        return lambda reply: (reply.prompt_tokens * rate_in + reply.completion_tokens * rate_out) / 1e6
     if spec.urls and not spec.urls[0].startswith("https://"):
         return None
     from genai_prices import Usage, calc_price
@@ -25,8 +25,14 @@ def find_price(spec: Spec, override: tuple[float, float] | None) -> Price | None
     from builders.models.openai import default_url
 
     def at(**provider: str) -> Price:
-        def price(prompt: int, cached: int, completion: int) -> float:
-            usage = Usage(input_tokens=prompt, cache_read_tokens=min(cached, prompt), output_tokens=completion)
+        def price(reply: Reply) -> float:
+            cached = min(reply.cached_tokens, reply.prompt_tokens)
+            usage = Usage(
+                input_tokens=reply.prompt_tokens,
+                cache_read_tokens=cached,
+                cache_write_tokens=min(reply.cache_write_tokens, reply.prompt_tokens - cached),
+                output_tokens=reply.completion_tokens,
+            )
             return float(calc_price(usage, spec.model, **provider).total_price)  # type: ignore[call-overload]
 
         return price
@@ -35,7 +41,7 @@ def find_price(spec: Spec, override: tuple[float, float] | None) -> Price | None
     # OPENAI_BASE_URL is often a proxy in front of OpenAI.
     for candidate in [by_address] if spec.urls else [by_address, at(provider_id="openai")]:
         with suppress(LookupError):
-            candidate(1, 0, 1)
+            candidate(Reply())
             return candidate
     return None
 

@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
+from msgspec.structs import replace
+
 from builders.errors import BuildError, Failed, InputError
 from builders.models.cost import Price, find_price, prompt_size
 from builders.models.router import Router
@@ -38,7 +40,7 @@ class Engine:
     def price(self) -> Price | None:
         override = next((self.settings.price[stage] for stage in self.stages if stage in self.settings.price), None)
         full = find_price(self.spec, override)
-        return (lambda *tokens: full(*tokens) / 2) if full and self.batched else full
+        return (lambda reply: full(reply) / 2) if full and self.batched else full
 
     @cached_property
     def backend(self) -> Backend:
@@ -130,14 +132,16 @@ class Engine:
 
     def _reservation(self, request: Request) -> AbstractAsyncContextManager[None]:
         if self.pool.budget and self.price:
-            worst = self.price(prompt_size(request.messages)[1], 0, request.sampling["max_tokens"])
+            prompt, most = prompt_size(request.messages)[1], request.sampling["max_tokens"]
+            plain = Reply(prompt_tokens=prompt, completion_tokens=most)
+            worst = max(self.price(plain), self.price(replace(plain, cache_write_tokens=prompt)))
             if worst:
                 return self.pool.budget.reserve(request.key if self.batched else uuid4().hex, worst)
         return nullcontext()
 
     def record(self, key: str, reply: Reply) -> None:
         if self.price:
-            reply.usd = self.price(reply.prompt_tokens, reply.cached_tokens, reply.completion_tokens)
+            reply.usd = self.price(reply)
         self.pool.journal.put(key, self.identity, reply)
         if self.pool.budget:
             self.pool.budget.pay(key, reply.usd or 0)

@@ -52,11 +52,10 @@ class Journal:
     def spent(self) -> float:
         return self.db.execute("SELECT total(usd) FROM replies").fetchone()[0]
 
-    def price_unpriced(self, model: str, price: Callable[[int, int, int], float]) -> float:
+    def price_unpriced(self, model: str, price: Callable[[Reply], float]) -> float:
         """Count replies from before the model had a price as spent, and return what they cost."""
         rows = self.db.execute("SELECT key, reply FROM replies WHERE model = ? AND usd IS NULL", (model,))
-        replies = ((key, self.decode(reply)) for key, reply in rows)
-        costs = [(price(it.prompt_tokens, it.cached_tokens, it.completion_tokens), key) for key, it in replies]
+        costs = [(price(self.decode(reply)), key) for key, reply in rows]
         self.db.executemany("UPDATE replies SET usd = ? WHERE key = ?", costs)
         return sum(usd for usd, _ in costs)
 

@@ -85,12 +85,14 @@ def read_reply(body: dict[str, Any]) -> Reply:
         content = message.get("content") or message.get("refusal") or ""
         parts = content if isinstance(content, list) else []
         thoughts = [part.get("thinking") for part in parts] + (message.get("reasoning_details") or [])
+        details = usage.get("prompt_tokens_details") or {}
         fields = {
             "content": text_of(content),
             "reasoning": message.get("reasoning") or message.get("reasoning_content") or text_of(thoughts),
             "finish": {"model_length": "length", "max_tokens": "length"}.get(finish, finish),
             "prompt_tokens": usage.get("prompt_tokens") or 0,
-            "cached_tokens": (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
+            "cached_tokens": details.get("cached_tokens") or 0,
+            "cache_write_tokens": details.get("cache_write_tokens") or 0,
             "completion_tokens": usage.get("completion_tokens") or 0,
             "revision": PurePosixPath(body.get("model") or "").name,  # some servers answer with a path
         }

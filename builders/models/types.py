@@ -33,6 +33,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
     finish: str = "stop"  # or length, repetition, content_filter, too_long, template_refused
     prompt_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0  # newer models bill these above the input rate
     completion_tokens: int = 0
     usd: float | None = None
     revision: str = ""  # the snapshot or commit that answered

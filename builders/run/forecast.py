@@ -1,6 +1,7 @@
 """The table that `--dry-run` prints."""
 
 from builders.models.pool import Pool
+from builders.models.types import Reply
 
 
 def forecast_table(pool: Pool, items: int) -> str:
@@ -11,7 +12,8 @@ def forecast_table(pool: Pool, items: int) -> str:
         prompt = round(stage.forecast_prompt_tokens / max(stage.forecast_requests, 1e-9))
         # Replies already in the journal show how long this model's are.
         output = stage.usage.completion_tokens // stage.usage.requests if stage.usage.requests else stage.usual_tokens
-        usd = requests * price(prompt, 0, output) if price else None if requests else 0
+        usual = Reply(prompt_tokens=prompt, completion_tokens=output)
+        usd = requests * price(usual) if price else None if requests else 0
         total, unpriced = total + (usd or 0), unpriced or usd is None
         counts = (stage.usage.requests, requests, requests * prompt, requests * output)
         rows.append([name, stage.spec.public, *(f"{n:,}" for n in counts), "unknown" if usd is None else f"{usd:.2f}"])

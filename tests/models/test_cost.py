@@ -4,12 +4,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
 from builders import quizzes, roleplay
 from builders.errors import BuildError, InputError
 from builders.models import batch
 from tests.helpers import chats, command, manifest, rows, wait_until, write_lines
-from tests.servers import competent, error
+from tests.servers import competent, completion, error
 
 # The test server reports 100 prompt and 50 completion tokens for every reply.
 EACH = (100 * 2.5 + 50 * 10) / 1e6
@@ -43,6 +44,15 @@ def test_cost_is_reported_in_all_and_for_each_row(paid, capsys):
     expected = {"tokens": 1800, "usd": 12 * EACH, "tokens_per_kept_row": 150, "usd_per_kept_row": EACH}
     assert manifest()["cost"] == pytest.approx(expected)
     assert "$0.0090" in capsys.readouterr().err and "0.0090 USD" in Path("out/README.md").read_text()
+
+
+def test_cache_reads_and_writes_are_priced_at_their_own_rates(openai, paid):
+    details = {"cached_tokens": 1000, "cache_write_tokens": 2000}
+    usage = {"prompt_tokens": 4000, "completion_tokens": 0, "prompt_tokens_details": details}
+    openai.models.append({"id": "gpt-6.2-sol"})
+    openai.answer = lambda body: web.json_response(completion(body, competent(body)) | {"usage": usage})
+    roleplay.build(**paid | {"generator": "openai:gpt-6.2-sol"})
+    assert manifest()["cost"]["usd_per_kept_row"] == pytest.approx((1000 * 2 + 1000 * 0.1 + 2000 * 2.5) / 1e6)
 
 
 def test_a_budget_holds_over_requests_in_flight_and_over_runs(openai, paid):
