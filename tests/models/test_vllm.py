@@ -49,13 +49,13 @@ def short_chats(count, padding=0, **settings):
 
 def test_quizzes_obey_the_grammar_and_the_engine_is_shut_down():
     before, model = engines(), f"vllm:{SMALL_MODEL}"
-    settings = {"generator": model, "judge": "none", "solver": "none", "questions": [1, 2], "out": "out"}
-    result = cli("quizzes", settings | {"sampling": "generator.max_tokens=400"})
+    settings = {"generator": model, "judge": "none", "solver": "none", "questions": [2, 3], "out": "out"}
+    result = cli("quizzes", settings | {"sampling": "generator.max_tokens=600"})
     assert result.returncode == 0, result.stderr
     assert result.stderr.count("Starting vLLM") == 1 and engines() == before
     assert all(len(row["options"]) == 4 and row["answer"] in "ABCD" for row in rows())
     assert len(manifest()["stages"]["generator"]["models"][0]["revision"]) == 40
-    assert "Starting vLLM" not in cli("quizzes", settings | {"sampling": "generator.max_tokens=400"}).stderr
+    assert "Starting vLLM" not in cli("quizzes", settings | {"sampling": "generator.max_tokens=600"}).stderr
 
 
 def test_a_running_server_takes_our_schema_and_rejects_a_long_history_alone():
@@ -78,7 +78,7 @@ def test_a_running_server_takes_our_schema_and_rejects_a_long_history_alone():
             with Path(settings["source"]).open("a") as file:
                 file.write(Path(write_lines("long.jsonl", [sharegpt("word " * 3000, "Hi")])).read_text())
             roleplay.build(**settings)
-            draws = [(user("Review: 1 + 1 = 2"), {"shape": schema(4), "attempt": n}) for n in range(4)]
+            draws = [(user("Review: 1 + 1 = 2"), {"shape": schema(4), "attempt": n}) for n in range(16)]
             verdicts = [it for it in ask_all(model, draws, out="judge", max_tokens=400) if it.finish == "stop"]
         finally:
             process.terminate()
