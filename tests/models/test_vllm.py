@@ -50,12 +50,13 @@ def short_chats(count, padding=0, **settings):
 def test_quizzes_obey_the_grammar_and_the_engine_is_shut_down():
     before, model = engines(), f"vllm:{SMALL_MODEL}"
     settings = {"generator": model, "judge": "none", "solver": "none", "questions": [2, 3], "out": "out"}
-    result = cli("quizzes", settings | {"sampling": "generator.max_tokens=600"})
+    settings["sampling"] = "generator.max_tokens=600"
+    result = cli("quizzes", settings)
     assert result.returncode == 0, result.stderr
     assert result.stderr.count("Starting vLLM") == 1 and engines() == before
     assert all(len(row["options"]) == 4 and row["answer"] in "ABCD" for row in rows())
     assert len(manifest()["stages"]["generator"]["models"][0]["revision"]) == 40
-    assert "Starting vLLM" not in cli("quizzes", settings | {"sampling": "generator.max_tokens=600"}).stderr
+    assert "Starting vLLM" not in cli("quizzes", settings).stderr
 
 
 def test_a_running_server_takes_our_schema_and_rejects_a_long_history_alone():
