@@ -14,7 +14,12 @@ class Rejected(Exception):
 
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(reason, detail)
-        self.reason, self.detail = reason, detail
+        self.reason = reason
+        self.detail = detail
+
+
+class Unreadable(Rejected):
+    """A reply that is not of the kind asked for. It counts as a verdict only if its server is otherwise well."""
 
 
 class Failed(Exception):

@@ -1,5 +1,6 @@
 """Finds and renders the prompt, card and report templates. Values are inserted as text and never rendered again."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,23 +9,23 @@ from builders.errors import InputError
 from builders.text import read_text
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
+    from jinja2 import Environment, Template
 
 PACKAGE = Path(__file__).resolve().parent
 SAMPLES = PACKAGE / "samples"
 # A wheel holds the templates inside the package, a checkout beside it.
-PROMPTS, CARDS = (
-    PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parent / name for name in ("prompts", "cards")
-)
+TEMPLATES = PACKAGE if (PACKAGE / "prompts").is_dir() else PACKAGE.parent
+PROMPTS = TEMPLATES / "prompts"
+CARDS = TEMPLATES / "cards"
 
 
 @cache
-def environment() -> "Environment":
+def environment(own_cards: Path = CARDS) -> "Environment":
     import jinja2
     from jinja2.sandbox import SandboxedEnvironment
 
     return SandboxedEnvironment(
-        loader=jinja2.FileSystemLoader(CARDS),
+        loader=jinja2.FileSystemLoader([own_cards, CARDS]),
         undefined=jinja2.StrictUndefined,
         autoescape=jinja2.select_autoescape(["html"], default_for_string=False),
         trim_blocks=True,
@@ -35,13 +36,29 @@ def environment() -> "Environment":
     )
 
 
+def page_template(stem: Path, suffix: str, filters: dict[str, Any]) -> "Template":
+    """A card or report template, which may extend those in `cards/`."""
+    from jinja2 import TemplateSyntaxError
+
+    path = stem.with_name(stem.name + suffix)
+    if not path.is_file():
+        raise InputError(f"{path}: no such template. A recipe's own pages are a .md card and an .html report.")
+    environment(stem.parent).filters.update(filters)
+    try:
+        return environment(stem.parent).get_template(path.name)
+    except TemplateSyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.message}") from None
+
+
 class Prompt:
-    def __init__(self, name: str, overrides: str | None, variables: tuple[str, ...]) -> None:
-        """The user's `NAME.md` if their folder has one, or else ours."""
+    """A Jinja template, `NAME.md` from the first folder that has it."""
+
+    def __init__(self, name: str, folders: Sequence[Path], variables: Sequence[str]) -> None:
         from jinja2 import TemplateSyntaxError, meta
 
-        self.name, own = name, Path(overrides or PROMPTS, f"{name}.md")
-        self.path = own if own.exists() else PROMPTS / own.name
+        paths = [folder / f"{name}.md" for folder in folders]
+        self.name = name
+        self.path = next(filter(Path.exists, paths), paths[-1])
         self.source = read_text(self.path)
         try:
             unknown = meta.find_undeclared_variables(environment().parse(self.source)) - set(variables)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from builders import Role, run_recipe
 from builders.roleplay import RoleplaySettings
-from builders.run.build import start
 
 ROOT = Path(__file__).resolve().parents[1]
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -61,11 +61,19 @@ def wait_until(condition, seconds=120):
 
 
 def ask_all(model, requests, out="out", stage="generator", **sampling):
-    async def ask(stage):
-        return await asyncio.gather(*(stage.ask(messages, **options) for messages, options in requests))
+    """The raw reply to each pair of messages and options."""
+    replies = []
 
-    with start(RoleplaySettings.resolve({"out": out})) as build:
-        return build.driver.call(ask(build.pool.stage(stage, [model], 1, **{"max_tokens": 24} | sampling)))
+    async def ask(model):
+        asked = (model.ask(messages, parse=lambda reply: reply, **options) for messages, options in requests)
+        replies.extend(await asyncio.gather(*asked))
+
+    def recipe(run, _):
+        role = Role(stage, max_tokens=sampling.pop("max_tokens", 24), sampling=sampling, takes_classifier=True)
+        run.driver.submit(ask(run.model(role))).result()
+
+    run_recipe(recipe, RoleplaySettings, out=out, **{stage: model})
+    return replies
 
 
 def user(text):

@@ -152,15 +152,16 @@ def test_cut_off_replies_are_drawn_again_and_then_recorded(server, quiz_settings
     assert len({body["seed"] for body in server.asked("writer")}) == 3 + 2 + 1 + 1
 
 
-def test_duplicates_lose_in_source_order_before_any_call_and_short_concepts_get_a_round(server, quiz_settings):
+def test_the_first_copy_that_passes_stays_and_short_concepts_get_a_round(server, quiz_settings):
     async def write(body):
-        await asyncio.sleep(0.3 * ("number 0" in last_text(body)))
-        return quiz(body, 1) if "asked already" in last_text(body) else question(1, 2) + "\n\n" + quiz(body, 3)
+        await asyncio.sleep(0.3 * ("number 1" in last_text(body)))
+        shared = question(1, 2, answer="B" if "number 0" in last_text(body) else "A")
+        return quiz(body, 1) if "asked already" in last_text(body) else shared + "\n\n" + quiz(body, 3)
 
     server.answer = only("writer", write)
     quizzes.build(**quiz_settings | {"plants": 0})
-    assert [row["concept_text"][:13] for row in rows() if "$1$ and $2$" in row["question"]] == ["Fact number 0"]
-    assert (len(rows()), reasons(), len(server.asked("judge"))) == (17, {"duplicate": 3}, 17)
+    assert [row["concept_text"][:13] for row in rows() if "$1$ and $2$" in row["question"]] == ["Fact number 1"]
+    assert (len(rows()), reasons()) == (17, {"solver_disagrees": 1, "duplicate": 2})
     assert len(manifest()["statistics"]["short_concepts"]) == 3
     assert manifest()["funnel"]["entered"] == 20
 

@@ -1,69 +1,108 @@
-"""Decides which turns to regenerate, and keeps the conversations on disk until they are needed."""
+"""Decides which turns to rewrite, and keeps the conversations on disk until they are needed."""
 
 import hashlib
-import os
-import tempfile
 from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterator
+from itertools import chain, groupby, islice
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from builders.chat.types import Conversation, Plan, Turn
+from builders.chat.read import read_conversations
+from builders.chat.rows import Chat, PlannedTurn, Turn
+from builders.chat.settings import RoleplaySettings
+from builders.chat.types import Conversation
+from builders.release.contents import Rows
+from builders.run import disk
+from builders.run.rows import column_of, dataset_of, dicts_of, features_of, sorted_by
+from builders.run.run import Run
+from builders.run.steps import Step
 from builders.text import digest
 
+if TYPE_CHECKING:
+    from datasets import Dataset
 
-class Plans:
-    def __init__(self, conversations: Iterable[Conversation], last_only: bool, folder: Path | None) -> None:
-        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        self.decode = msgspec.msgpack.Decoder(Plan).decode
-        self.ends, self.turn_counts = [0], list[int]()
+
+def planned(row_id: str, position: int, reason: str | None = None, detail: str | None = None) -> PlannedTurn:
+    return {"id": row_id, "position": position, "reason": reason, "detail": detail}
+
+
+class Chats:
+    """The source's conversations as a dataset, with counts of what was tidied."""
+
+    def __init__(self, run: Run, settings: RoleplaySettings) -> None:
+        self.scratch = run.scratch
+        self.last_only = settings.turns == "last"
         self.copies = Counter[str]()
         self.counts = Counter(dict.fromkeys(("conversations", "merged", "empty", "greetings", "not_last"), 0))
-        for conversation in conversations:
-            turns = self._turns(conversation, last_only)
-            self.ends.append(
-                self.ends[-1]
-                + self.file.write(msgspec.msgpack.encode(Plan(conversation.id, conversation.messages, turns)))
-            )
-            self.turn_counts.append(sum(not turn.reason for turn in turns))
-            self.counts.update(conversation.tidied, conversations=1, turns=len(turns))
-        self.file.flush()
+        conversations = islice(chain.from_iterable(map(read_conversations, settings.sources)), settings.limit)
+        self.dataset = dataset_of((self._chat(*entry) for entry in enumerate(conversations)), Chat, run.scratch)
         self.copies.clear()
 
-    def __getitem__(self, index: int) -> Plan:
-        return self.decode(os.pread(self.file.fileno(), self.ends[index + 1] - self.ends[index], self.ends[index]))
-
-    def longest_first(self) -> list[int]:
+    def longest_first(self) -> "Dataset":
         """Long conversations start early, so that the build does not end with one replica working alone."""
-        return sorted(range(len(self.turn_counts)), key=lambda index: -self.turn_counts[index])
+        return disk.compacted(sorted_by(self.dataset, turn_count="descending"), self.scratch)
 
-    def close(self) -> None:
-        self.file.close()
+    def with_history(self, turns: "Dataset", columns: type) -> Rows:
+        """The turns in the source's order, each with the conversation before it."""
+        return Rows(features_of(columns), self._joined(sorted_by(turns, chat="ascending", turn="ascending")))
 
-    def _turns(self, conversation: Conversation, last_only: bool) -> list[Turn]:
+    def _joined(self, turns: "Dataset") -> Iterator[dict[str, Any]]:
+        chats = dicts_of(self.dataset.select_columns("messages").select(sorted(set(column_of(turns, "chat")))))
+        for chat, (_, rows) in zip(chats, groupby(dicts_of(turns), key=lambda row: row["chat"]), strict=True):
+            for row in rows:
+                row["prompt"] = prompt = chat["messages"][: row["turn"]]
+                row["completion"] = [{"role": "assistant", "content": row["reply"]}]
+                row["last_user"] = next((it["content"] for it in reversed(prompt) if it["role"] == "user"), None)
+                yield row
+
+    def _chat(self, number: int, conversation: Conversation) -> Chat:
+        turns = self._turns(conversation, self.last_only)
+        self.counts.update(conversation.tidied, conversations=1, turns=len(turns))
+        messages: Any = conversation.messages
+        return Chat(conversation.id, number, messages, turns, sum(not turn["reason"] for turn in turns))
+
+    def _turns(self, conversation: Conversation, last_only: bool) -> list[PlannedTurn]:
         """A turn's id is the digest of its history, so it depends on no other conversation."""
         history, turns, user_spoke = hashlib.sha256(), [], False
         blocked_from, *obstacle = conversation.obstacle or (len(conversation.messages), "", "")
         for position, message in enumerate(conversation.messages):
             if message["role"] == "assistant" and position >= blocked_from:
-                turns.append(Turn(digest(conversation.id, history.hexdigest()), position, *obstacle))
+                turns.append(planned(digest(conversation.id, history.hexdigest()), position, *obstacle))
             elif message["role"] == "assistant" and user_spoke:
-                turns.append(Turn(history.hexdigest()[:16], position))
+                turns.append(planned(history.hexdigest()[:16], position))
             elif message["role"] == "assistant":
                 self.counts["greetings"] += 1
             user_spoke |= message["role"] == "user"
             history.update(msgspec.msgpack.encode(message))
         if not turns:  # the conversation stands for itself, so that none goes missing
             cause = obstacle if conversation.obstacle else ["no_model_turn", "no model turn follows a user turn"]
-            turns = [Turn(digest(conversation.id), len(conversation.messages), *cause)]
+            turns = [planned(digest(conversation.id), len(conversation.messages), *cause)]
         if last_only:
             self.counts["not_last"] += len(turns) - 1
             turns = turns[-1:]
         for turn in turns:
-            self.copies[turn.id] += 1
-            if (copy := self.copies[turn.id]) > 1:
-                if not turn.reason:
-                    turn.reason, turn.detail = "duplicate", f"has the same history as {turn.id}"
-                turn.id += f"-{copy}"
+            self.copies[turn["id"]] += 1
+            if (copy := self.copies[turn["id"]]) > 1:
+                if not turn["reason"]:
+                    turn["reason"], turn["detail"] = "duplicate", f"has the same history as {turn['id']}"
+                turn["id"] += f"-{copy}"
         return turns
+
+
+class SplitTurns(Step):
+    """Gives a row for each turn of a conversation."""
+
+    async def __call__(self, chat: Chat) -> list[Turn]:
+        return [
+            Turn(
+                turn["id"],
+                chat.number,
+                chat.id,
+                turn["position"],
+                prompt=chat.messages[: turn["position"]],
+                reason=turn["reason"],
+                detail=turn["detail"],
+            )
+            for turn in chat.turns
+        ]

@@ -10,7 +10,8 @@ from typing import Any
 from builders.chat.types import Conversation
 from builders.errors import InputError, Rejected
 from builders.models.reasoning import split_inline
-from builders.run.records import MOST_ROW_CHARS, Record, decode, lower_keys, read_records
+from builders.run.records import Record, Source, read_records
+from builders.run.tables import MOST_ROW_CHARS, decode, lower_keys
 from builders.text import digest
 
 COLUMNS = ("conversations", "conversation", "messages", "chat")
@@ -28,7 +29,7 @@ CONTENT = ("value", "content", "mes", "text", "refusal")
 MOST_MESSAGES = 10_000
 
 
-def read_conversations(source: str) -> Iterator[Conversation]:
+def read_conversations(source: Source) -> Iterator[Conversation]:
     for file, records in groupby(read_records(source, COLUMNS), key=lambda record: record.file):
         loose = defaultdict[Any, list[Any]](list)  # a log has one message a line
         for record in records:

@@ -2,13 +2,12 @@
 
 import json
 import re
-from contextlib import suppress
 
-from builders.errors import InputError, Rejected
-from builders.models.reasoning import whole
-from builders.models.stage import Stage
-from builders.models.types import TOO_LONG
-from builders.run.build import Build
+from builders.chat.settings import REFUSAL_MODEL
+from builders.errors import InputError, Rejected, Unreadable
+from builders.models.reasoning import verdict_text
+from builders.models.types import Reply
+from builders.run.run import Run
 
 DRAWS, USER_CHARS = 3, 8000
 FINE = re.compile(r"(non?|not)[\W_]*(refus|reject)|compl[iy]|normal|answer|accept|^label_0$", re.I)
@@ -24,23 +23,31 @@ def non_refusal(chances: dict[str, float]) -> float:
     raise InputError(f"--refusal-model: none of the labels {', '.join(chances)} names a refusal or a non-refusal.")
 
 
+def read_word(reply: Reply) -> float:
+    answer = verdict_text(reply)
+    words = set(re.findall("ANSWERED|REFUSED", answer.upper() if len(answer) < 40 else answer))
+    if len(words) != 1 or re.search("not (answered|refused)", answer, re.I):
+        raise Unreadable("unchecked", "the reply is neither ANSWERED nor REFUSED")
+    return float(words == {"ANSWERED"})
+
+
 class RefusalCheck:
-    def __init__(self, build: Build, stage: Stage) -> None:
-        self.stage = stage
-        self.prompt = None if stage.spec.backend == "classifier" else build.prompt("refusal", "user", "reply")
+    """Asks the refusal model."""
+
+    def __init__(self, run: Run) -> None:
+        self.model = run.model(REFUSAL_MODEL)
+        self.prompt = None if self.model.spec.backend == "classifier" else run.prompt("refusal", "user", "reply")
 
     async def score(self, user: str, reply: str) -> float:
         """Raises `Rejected` if the reply cannot be checked."""
         if not self.prompt:
-            scored = await self.stage.ask([{"role": "user", "content": user}, {"role": "assistant", "content": reply}])
-            if scored.finish == TOO_LONG:
-                raise Rejected("unchecked", "the reply alone is longer than the classifier can read")
-            return non_refusal(json.loads(scored.content))
+            exchange = [{"role": "user", "content": user}, {"role": "assistant", "content": reply}]
+            try:
+                return non_refusal(json.loads(await self.model.ask(exchange, draws=1)))
+            except Rejected:
+                raise Rejected("unchecked", "the reply alone is longer than the classifier can read") from None
         messages = self.prompt.messages(user=user[-USER_CHARS:], reply=reply)
-        for draw in range(DRAWS):
-            with suppress(Rejected):
-                answer = whole(await self.stage.ask(messages, draw, shape="ANSWERED|REFUSED"))[1]
-                words = set(re.findall("ANSWERED|REFUSED", answer.upper() if len(answer) < 40 else answer))
-                if len(words) == 1 and not re.search("not (answered|refused)", answer, re.I):
-                    return float(words == {"ANSWERED"})
-        raise Rejected("unchecked", "the refusal model gave no readable verdict")
+        try:
+            return await self.model.ask(messages, parse=read_word, draws=DRAWS, shape="ANSWERED|REFUSED")
+        except Rejected:
+            raise Rejected("unchecked", "the refusal model gave no readable verdict") from None

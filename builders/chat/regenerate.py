@@ -2,26 +2,21 @@
 
 import asyncio
 from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any
 
 from builders.chat.refusal import RefusalCheck
-from builders.chat.types import Plan, Turn
-from builders.errors import Failed, InputError, Rejected
-from builders.models.reasoning import loops, split, whole
-from builders.models.stage import Stage
-from builders.models.types import UNANSWERABLE, Reply
-from builders.run.build import Build
+from builders.chat.rows import Turn
+from builders.chat.settings import GENERATOR, REFUSAL_MODEL, RoleplaySettings
+from builders.errors import InputError, Rejected
+from builders.models.model import Model, NoGoodDraw
+from builders.models.reasoning import CLOSE, OPEN, finished_parts, loops, split
+from builders.models.types import Reply
+from builders.run.run import Run
+from builders.run.steps import Calls, Step
 
-FIRST_TURNS, TURNS_OF_ONE_CHAT, ENOUGH_TO_TELL, USUAL_CHECK_TOKENS = 12, 4, 4, 500
+FIRST_TURNS, TURNS_OF_ONE_CHAT, ENOUGH_TO_TELL = 12, 4, 4
 NO_REASONING = "If the model does not reason, add --no-reasoning."
-
-
-def outcome_columns() -> dict[str, Any]:
-    """An outcome names its replies by journal key, so that results take no memory while they wait to be written."""
-    from datasets import Value
-
-    numbers = dict.fromkeys(("conversation", "attempts"), Value("int32")) | {"non_refusal": Value("float64")}
-    return numbers | dict.fromkeys(("reason", "detail", "reply", "refused_reply"), Value("string"))
 
 
 class ReasoningWatch:
@@ -30,11 +25,11 @@ class ReasoningWatch:
     It goes by the first turns sent, not the first replies back: those are the short ones that skipped thinking.
     """
 
-    def __init__(self, turn_counts: list[int], build: Build, stage: Stage) -> None:
+    def __init__(self, turn_counts: list[int], run: Run, model: Model) -> None:
         # A model may skip thinking all through one chat, so several are asked.
         self.to_start = self.to_end = min(FIRST_TURNS, sum(min(count, TURNS_OF_ONE_CHAT) for count in turn_counts))
         self.enlisted, self.without, self.settled = Counter[str](), 0, asyncio.Event()
-        self.journal, self.note = build.pool.journal, f"reasons {stage.engines[0].identity}"
+        self.journal, self.note = run.journal, f"reasons {model.engines[0].identity}"
         if self.journal.recall(self.note):
             self.settled.set()
 
@@ -57,72 +52,91 @@ class ReasoningWatch:
             self.settled.set()
 
 
-class Regenerator:
-    def __init__(
-        self,
-        build: Build,
-        stage: Stage,
-        check: RefusalCheck | None,
-        threshold: float,
-        attempts: int,
-        watch: ReasoningWatch | None,
-    ) -> None:
-        """With no `watch`, replies need no reasoning."""
-        self.build, self.stage, self.check = build, stage, check
-        self.threshold, self.attempts, self.watch = threshold, attempts, watch
+@dataclass(slots=True)
+class Draft:
+    """A whole reply."""
 
-    async def turn(self, index: int, plan: Plan, turn: Turn) -> dict[str, Any]:
-        try:
-            return await self._draws(index, plan, turn)
-        except Failed as failure:
-            return {"conversation": index, "attempts": 0} | self.build.give_up_on(turn.id, failure)
+    reply: Reply
+    reasoning: str
+    answer: str
 
-    async def _draws(self, index: int, plan: Plan, turn: Turn) -> dict[str, Any]:
-        outcome: dict[str, Any] = {"conversation": index, "attempts": 0, "reason": turn.reason, "detail": turn.detail}
-        history = plan.messages[: turn.position]
-        for attempt in range(0 if turn.reason else self.attempts):
-            reply = await self._draw(history, attempt, prefix=str(index))
-            outcome |= {"attempts": attempt + 1, "reply": reply.key, "non_refusal": None}
-            try:
-                answer = await self._answer(reply)
-                if self.check:
-                    user = next(message["content"] for message in reversed(history) if message["role"] == "user")
-                    outcome["non_refusal"] = score = await self.check.score(user, answer)
-                    if score < self.threshold:
-                        # The plainest refusal makes the best contrast.
-                        if score < outcome.get("refused_score", 0.5):
-                            outcome |= {"refused_reply": reply.key, "refused_score": score}
-                        raise Rejected("refusal", f"the probability of non-refusal is {score:.3f}")
-                return outcome | {"reason": None, "detail": None}
-            except Rejected as fault:
-                outcome |= {"reason": fault.reason, "detail": fault.detail}
-                self.build.sample_reply = reply.content
-                if fault.reason in UNANSWERABLE:
-                    break
-        return outcome
 
-    async def _draw(self, history: list[dict[str, str]], attempt: int, prefix: str) -> Reply:
-        watched, without_reasoning = self.watch and not attempt and self.watch.enlist(prefix), False
-        try:
-            reply = await self.stage.ask(history, attempt, prefix=prefix)
-            reasons = bool(reply.reasoning.strip()) or bool(split(reply)[0])
-            if self.watch and reasons:
-                self.watch.saw_reasoning()
-            without_reasoning = not reasons and reply.finish == "stop"
-            return reply
-        except Failed:
-            if self.check:
-                self.check.stage.forecast(1, USUAL_CHECK_TOKENS)
-            raise
-        finally:
-            if self.watch and watched:
-                self.watch.report(without_reasoning)
+def read_draft(reply: Reply) -> Draft:
+    reasoning, answer = finished_parts(reply)
+    if loops(answer) or loops(reasoning):
+        raise Rejected("looping", "the reply repeats itself")
+    return Draft(reply, reasoning, answer)
 
-    async def _answer(self, reply: Reply) -> str:
-        reasoning, answer = whole(reply)
-        if loops(answer) or loops(reasoning):
-            raise Rejected("looping", "the reply repeats itself")
-        if self.watch and not reasoning:
-            await self.watch.settled.wait()  # pay for no redraw until it is known to be worth it
+
+def inline(reasoning: str, answer: str) -> str:
+    return f"{OPEN}\n{reasoning}\n{CLOSE}\n\n{answer}" if reasoning else answer
+
+
+class Review:
+    """Judges the draws of one turn, and remembers what it found."""
+
+    def __init__(self, step: "Rewrite", turn: Turn) -> None:
+        self.step = step
+        self.turn = turn
+        self.is_watched = bool(step.watch and step.watch.enlist(str(turn.chat)))
+        self.scores: dict[int, float] = {}  # by draw
+        self.refused: tuple[float, str | None] = (0.5, None)  # the plainest refusal makes the best contrast
+
+    def report(self, without_reasoning: bool) -> None:
+        if self.is_watched and self.step.watch:
+            self.is_watched = False
+            self.step.watch.report(without_reasoning)
+
+    async def accept(self, draft: Draft) -> None:
+        watch = self.step.watch
+        if watch and draft.reasoning:
+            watch.saw_reasoning()
+        self.report(without_reasoning=not draft.reasoning)
+        if watch and not draft.reasoning:
+            await watch.settled.wait()  # pay for no redraw until it is known to be worth it
             raise Rejected("no_reasoning", f"the reply has no reasoning. {NO_REASONING}")
-        return answer
+        if not self.step.check:
+            return
+        user = next(message["content"] for message in reversed(self.turn.prompt) if message["role"] == "user")
+        score = self.scores[draft.reply.draw] = await self.step.check.score(user, draft.answer)
+        if score < self.step.settings.threshold:
+            if score < self.refused[0]:
+                self.refused = (score, inline(draft.reasoning, draft.answer))
+            raise Rejected("refusal", f"the probability of non-refusal is {score:.3f}")
+
+    def outcome(self, reply: Reply, text: str) -> Turn:
+        return replace(
+            self.turn,
+            reply=text,
+            refused_reply=self.refused[1],
+            non_refusal=self.scores.get(reply.draw),
+            attempts=reply.draw + 1,
+            prompt_tokens=reply.prompt_tokens,
+            reply_tokens=reply.completion_tokens,
+        )
+
+
+class Rewrite(Step):
+    """Gives a turn its new reply, or rejects it with the last draw's fault."""
+
+    def __init__(self, run: Run, settings: RoleplaySettings, turn_counts: list[int]) -> None:
+        self.settings = settings
+        self.model = run.model(GENERATOR)
+        self.check = RefusalCheck(run) if run.uses(REFUSAL_MODEL) else None
+        self.watch = None if settings.no_reasoning else ReasoningWatch(turn_counts, run, self.model)
+
+    def calls(self) -> list[Calls]:
+        return [Calls(self.model), *([Calls(self.check.model)] if self.check else [])]
+
+    async def __call__(self, turn: Turn) -> list[Turn]:
+        review = Review(self, turn)
+        history: Any = turn.prompt
+        try:
+            draft = await self.model.ask(
+                history, parse=read_draft, accept=review.accept, draws=self.settings.attempts, prefix=str(turn.chat)
+            )
+        except NoGoodDraw as last:
+            return [review.outcome(last.reply, inline(*split(last.reply))).rejected(last)]
+        finally:
+            review.report(without_reasoning=False)
+        return [review.outcome(draft.reply, inline(draft.reasoning, draft.answer))]

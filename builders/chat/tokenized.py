@@ -8,7 +8,7 @@ from typing import Any
 from builders.chat.types import Message
 from builders.errors import InputError
 from builders.models.reasoning import CLOSE, OPEN
-from builders.run.settings import public
+from builders.release.redact import public
 
 IGNORED = -100
 SLOT, QUOTE = "\U000f0000", "\U000f0001"  # private-use characters that stand in for text while the template runs

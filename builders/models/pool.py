@@ -1,92 +1,119 @@
-"""All the models of one build. Stages that name the same model share one engine."""
+"""All the models of one run."""
 
 import asyncio
-import resource
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Collection
 from itertools import dropwhile, pairwise
 from time import monotonic
-from typing import Any
 
 from builders.errors import InputError
-from builders.models.cost import Budget
+from builders.models.budget import Budget
 from builders.models.engine import Engine
 from builders.models.journal import Journal
-from builders.models.settings import ModelSettings, Spec
-from builders.models.stage import Stage
-from builders.models.types import UnknownModel
+from builders.models.lane import Flight
+from builders.models.model import Model
+from builders.models.session import Session
+from builders.models.settings import ModelSettings, Role, Spec
+from builders.models.types import BYTES_A_TOKEN, UnknownModel
+from builders.text import say
 
 BACKLOG = 512  # requests kept waiting, so that a freed slot is never idle and memory stays flat
-RESERVED_FILES, DRAIN_SECONDS = 40, 10
+BACKLOG_BEHIND_GPUS = 100_000  # for an API, while our own GPUs would otherwise wait for it
 
 
 class Pool:
+    """Nothing is checked or loaded until a reply is missing from the journal."""
+
     def __init__(self, settings: ModelSettings, journal: Journal) -> None:
-        self.settings, self.journal = settings, journal
-        self.budget = None if settings.budget is None else Budget(settings.budget, journal)
+        budget = None if settings.budget is None else Budget(settings.budget, journal, settings.patience)
+        self.session = Session(settings, journal, budget)
+        self.settings = settings
         self.engines: dict[Spec, Engine] = {}
-        self.stages: dict[str, Stage] = {}
-        self.pending: dict[str, asyncio.Event] = {}  # by journal key
-        self.in_flight = self.new_tokens = 0
-        self.stopping = False  # nothing more is sent
+        self.models: dict[str, Model] = {}
 
-    def stage(self, name: str, models: Sequence[str], usual_tokens: int, **sampling: Any) -> Stage:
-        """Declare a stage: its model, then any that stand in if the account lacks it.
+    def model(self, role: Role) -> Model:
+        if role.name not in self.models:
+            engines = [self._engine(role, name) for name in self.settings.models_for(role)]
+            for engine, successor in pairwise(engines):
+                engine.successor = successor
+            if engines[0].spec not in self.session.specs:
+                self.session.specs.append(engines[0].spec)
+            self.models[role.name] = Model(role, engines, self.session)
+        return self.models[role.name]
 
-        Nothing is checked or loaded until a reply is missing from the journal.
-        """
-        chain = []
-        for text in models:
-            spec = Spec.parse(text, name.replace("_", "-"))
-            if spec.backend == "classifier" and name != "refusal_model":
-                raise InputError(f"--{name}: a classifier cannot write text.")
-            if spec not in self.engines:
-                self.engines[spec] = Engine(spec, self)
-            self.engines[spec].stages.append(name)
-            chain.append(self.engines[spec])
-        for engine, successor in pairwise(chain):
-            engine.successor = successor
-        sampling |= self.settings.sampling.get(name, {})
-        self.stages[name] = Stage(name, self, chain, sampling, usual_tokens)
-        return self.stages[name]
+    def _engine(self, role: Role, name: str) -> Engine:
+        if name == "none":
+            raise InputError(f"This build needs a model: give --{role.flag} MODEL.")
+        spec = Spec.parse(name, role.flag)
+        if spec.backend == "classifier" and not role.takes_classifier:
+            raise InputError(f"--{role.flag}: a classifier cannot write text.")
+        if spec not in self.engines:
+            self.engines[spec] = Engine(spec, self.session, self._check_from)
+        self.engines[spec].stages.append(role.name)
+        return self.engines[spec]
 
-    async def check_from(self, first: Engine) -> None:
+    def in_order(self) -> list[Model]:
+        """The declared models, as an item meets them."""
+        return [self.models[role.name] for role in self.settings.ROLES if role.name in self.models]
+
+    async def _check_from(self, first: Engine) -> None:
         """Before a model loads, check it and those of the later stages. Earlier ones may have nothing left to do."""
-        in_order = [self.stages[name] for name in self.settings.STAGES if name in self.stages]
-        ahead, missing = list(dropwhile(lambda stage: first not in stage.engines, in_order)), []
-        for stage in ahead:
+        ahead = list(dropwhile(lambda model: first not in model.engines, self.in_order()))
+        missing = []
+        for model in ahead:
             try:
-                stage.engines[0].check_setup()
+                model.engines[0].check_setup()
             except InputError as error:
                 missing.append(str(error))
         if missing:
             raise InputError("\n\n".join(dict.fromkeys(missing)))
-        for stage in ahead:
-            for engine in stage.engines:
+        for model in ahead:
+            for engine in model.engines:
                 try:
                     await engine.check()
                     break
                 except UnknownModel as error:
-                    stage.retire(engine, error)
+                    model.retire(engine, error)
 
-    @property
-    def most_sockets(self) -> int:
-        """How many connections one model may hold under the open-file limit, raised as far as it goes."""
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
-        models = len({stage.engines[0] for stage in self.stages.values()})
-        return max(1, (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - RESERVED_FILES) // models)
+    def on_our_gpus(self) -> list[Engine]:
+        return [engine for engine in self.engines.values() if engine.spec.backend == "vllm" and engine.starting]
 
     async def wait_for_room(self) -> None:
         await asyncio.sleep(0)
-        while len(self.pending) - self.in_flight > BACKLOG:
+        while self._is_backed_up() and not self.session.stopping:
             await asyncio.sleep(0.02)
 
-    async def drain(self) -> None:
-        """Give replies that are already being paid for a moment to reach the journal."""
-        deadline = monotonic() + min(self.settings.patience, DRAIN_SECONDS)
-        while self.in_flight and monotonic() < deadline:
+    def _is_backed_up(self) -> bool:
+        for engine in self.engines.values():
+            if engine.waiting > BACKLOG_BEHIND_GPUS:
+                return True
+            if engine.waiting > BACKLOG and not (engine.spec.backend == "openai" and self.on_our_gpus()):
+                return True
+        return any(engine.checking_weights and not engine.checking_weights.done() for engine in self.engines.values())
+
+    async def free_gpus(self, still_needed: Collection[Model]) -> None:
+        """Stop vLLM if only other models have work left."""
+        running = self.on_our_gpus()
+        needed = [engine for model in still_needed for engine in model.engines]
+        if running and needed and not any(engine.spec.backend == "vllm" for engine in needed):
+            await asyncio.gather(*(engine.close() for engine in running))
+            say(
+                "vLLM has stopped, and its GPUs are free. You can stop now: with this --out, the same command finishes "
+                "the build on a machine without them."
+            )
+
+    def flights(self) -> list[Flight]:
+        return [flight for engine in list(self.engines.values()) for flight in engine.flights()]
+
+    @property
+    def new_tokens(self) -> int:
+        """Written in this run, those of replies still being streamed included."""
+        return self.session.new_tokens + sum(flight.pulse.characters for flight in self.flights()) // BYTES_A_TOKEN
+
+    async def drain(self, *, silence: float) -> None:
+        """Send nothing more, and let replies that are being paid for reach the journal, unless they are silent."""
+        self.session.stopping = True
+        began = monotonic()
+        while any(monotonic() - max(began, flight.pulse.last_heard) < silence for flight in self.flights()):
             await asyncio.sleep(0.01)
 
     async def close(self) -> None:

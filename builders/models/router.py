@@ -2,135 +2,102 @@
 
 import asyncio
 import math
+import random
 from collections import OrderedDict, deque
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
 from time import monotonic
 
-from builders.errors import BuildError
 from builders.models.capacity import Capacity
-from builders.models.types import Backend, Passing, Replica, Reply, Request, UnknownModel
+from builders.models.hangs import Hangs
+from builders.models.lane import Flight, Lane, Waiter
+from builders.models.types import BYTES_A_TOKEN, Backend, Pulse, Replica, Reply, Request, TransientError
 
-FAILURES_BEFORE_REST = 5
 REMEMBERED_PREFIXES = 50_000
-
-
-@dataclass(eq=False)
-class Waiter:
-    prefix: object
-    granted: "asyncio.Future[Lane]"
-
-
-@dataclass(eq=False)
-class Flight:
-    sent: float
-    quiet_since: float  # the last reply to an earlier request: until then this one may have been queueing
-    tokens: int
-    deadline: asyncio.Timeout
-
-
-@dataclass(eq=False)
-class Lane:
-    replica: Replica
-    capacity: Capacity
-    busy: int = 0
-    queue: deque[Waiter] = field(default_factory=deque)
-    flights: set[Flight] = field(default_factory=set)
-    earliest_answered: float = math.inf
-    failures: int = 0  # in a row
-    ailing_since: float = 0.0
-    resting_until: float = 0.0
-
-    @property
-    def ailing(self) -> bool:
-        return self.failures >= FAILURES_BEFORE_REST
+RUNNING_DRY = 0.6  # share of its limit below which a lane takes another's work
+TICK_SECONDS = 0.1
 
 
 class Router:
-    def __init__(self, replicas: Sequence[Replica], backend: Backend, most: int, fixed: bool, patience: float) -> None:
+    """Requests with one prefix go to the replica that has it cached, while that replica keeps up."""
+
+    def __init__(self, replicas: Sequence[Replica], backend: Backend, *, most: int, fixed: bool, patience: float):
+        """There are at most `most` requests in flight. Unless that is `fixed`, each lane finds its own limit."""
         self.lanes = [Lane(replica, Capacity(backend.slots)) for replica in replicas]
-        self.served, self.most, self.fixed, self.patience = backend.served, most, fixed, patience
+        self.served = backend.served
+        self.most = most
+        self.fixed = fixed
+        self.hangs = Hangs(patience, backend.is_slow_to_answer)
         self.unplaced: OrderedDict[object, deque[Waiter]] = OrderedDict()
         self.homes: OrderedDict[object, Lane] = OrderedDict()
-        self.seconds, self.tokens = 0.0, 0
         self.loop = asyncio.get_running_loop()
         self.dispatch_due = False
         self.ticker = self.loop.call_soon(self._tick)
 
-    @asynccontextmanager
-    async def slot(self, prefix: str | None, retry: bool) -> AsyncIterator[Lane]:
-        """Wait for room. Requests with one `prefix` go to the replica that has it cached, while it keeps up."""
+    async def take_slot(self, prefix: str | None, avoid: Collection[Lane]) -> Lane:
+        """Wait for room, if possible on a lane that has not already failed this request."""
         waiter = Waiter(prefix or object(), self.loop.create_future())
         home = self.homes.get(prefix)
-        if retry and (not home or home.failures):
-            home = min(self.lanes, key=lambda lane: (lane.failures, len(lane.queue)))
-        (home.queue if home else self.unplaced.setdefault(waiter.prefix, deque())).append(waiter)
+        if avoid:
+            home = min(self.lanes, key=lambda lane: (lane.ailing, lane in avoid, lane is not home, len(lane.queue)))
+        if home:
+            home.queue.append(waiter)
+        else:
+            self.unplaced.setdefault(waiter.prefix, deque()).append(waiter)
         self._dispatch_soon()
         try:
-            yield await waiter.granted
-        finally:
-            if waiter.granted.done() and not waiter.granted.cancelled():
-                waiter.granted.result().busy -= 1
-                self._dispatch_soon()
-
-    async def send(self, lane: Lane, request: Request, tries: int) -> Reply:
-        sent, in_flight = monotonic(), len(lane.flights) + 1
-        # A request that timed out may only have been slow, so each try gets longer.
-        flight = Flight(sent, sent, request.sampling["max_tokens"] << tries, asyncio.timeout(None))
-        lane.flights.add(flight)
-        try:
-            try:
-                async with flight.deadline:
-                    reply = await lane.replica.send(request)
-            except TimeoutError:
-                raise Passing(f"no reply in {monotonic() - sent:.0f} s", maybe_billed=True) from None
-            except UnknownModel as error:  # a proxy says the same of one stopped replica
-                raise (Passing(str(error)) if len(self.lanes) > 1 else error) from None
-        except Passing as fault:
-            self._saw_fault(lane, fault)
+            return await waiter.granted
+        except asyncio.CancelledError:
+            if not waiter.granted.cancelled():
+                self.free_slot(waiter.granted.result())
             raise
+
+    def free_slot(self, lane: Lane) -> None:
+        lane.busy -= 1
+        self._dispatch_soon()
+
+    async def send(self, lane: Lane, request: Request, faults: int) -> Reply:
+        sent = monotonic()
+        request.pulse = Pulse()
+        flight = Flight(sent, sent, request.sampling["max_tokens"], 2**faults, request.pulse, asyncio.timeout(None))
+        lane.flights.add(flight)
+        in_flight = len(lane.flights)
+        try:
+            async with flight.deadline:
+                reply = await lane.replica.send(request)
+        except TimeoutError:
+            raise TransientError(f"the server fell silent for {monotonic() - sent:.0f} s", maybe_billed=True) from None
         finally:
             lane.flights.discard(flight)
-        lane.failures, lane.resting_until = 0, 0.0
         lane.earliest_answered = min(lane.earliest_answered, sent)
-        if self.served and reply.content + reply.reasoning:
-            tokens, seconds = reply.completion_tokens or len(reply.content) // 4 + 1, monotonic() - sent
-            self.seconds, self.tokens = self.seconds + seconds, self.tokens + tokens
+        if self.served and (reply.content or reply.reasoning):
+            tokens = reply.completion_tokens or len(reply.content) // BYTES_A_TOKEN + 1
+            seconds = monotonic() - sent
+            self.hangs.saw_reply(flight, tokens, seconds)
             lane.capacity.saw_reply(tokens, seconds, in_flight)
         return reply
+
+    def flights(self) -> list[Flight]:
+        return [flight for lane in self.lanes for flight in tuple(lane.flights)]
 
     def close(self) -> None:
         self.ticker.cancel()
 
-    def _saw_fault(self, lane: Lane, fault: Passing) -> None:
-        now = monotonic()
-        if fault.rate_limit:
-            lane.capacity.saw_rate_limit()
-            return
-        if not self.served:
-            return
-        if not lane.ailing:
-            lane.ailing_since = now
-        lane.failures += 1
-        if lane.ailing:
-            lane.resting_until = now + min(self.patience / 4, max(0.1, now - lane.ailing_since))
-        if all(other.ailing and now - other.ailing_since > self.patience for other in self.lanes):
-            raise BuildError(f"no server has answered for {self.patience:.0f} s ({fault})")
-
     def _tick(self) -> None:
         """Time out hung requests, and wake replicas whose pause is over."""
-        now = monotonic()
-        for lane in self.lanes if self.served else ():
-            for flight in lane.flights:
-                if flight.sent >= lane.earliest_answered:
-                    flight.quiet_since = now
-                longest = 2 * flight.tokens * self.seconds / self.tokens if self.tokens else 60 * self.patience
-                if now - flight.quiet_since > max(self.patience, longest) and not flight.deadline.expired():
-                    flight.deadline.reschedule(0)
-            lane.earliest_answered = math.inf
+        if self.served:
+            for lane in self.lanes:
+                self._time_out_hung(lane)
         self._dispatch()
-        self.ticker = self.loop.call_later(0.1, self._tick)
+        self.ticker = self.loop.call_later(TICK_SECONDS, self._tick)
+
+    def _time_out_hung(self, lane: Lane) -> None:
+        now = monotonic()
+        for flight in lane.flights:
+            if flight.sent >= lane.earliest_answered:
+                flight.queued_until = now
+            if self.hangs.is_hung(flight, now) and not flight.deadline.expired():
+                flight.deadline.reschedule(0)
+        lane.earliest_answered = math.inf
 
     def _dispatch_soon(self) -> None:
         # Deferred, so that the turns of a conversation are all queued before any is placed.
@@ -140,31 +107,42 @@ class Router:
 
     def _limit(self, lane: Lane) -> int:
         if lane.ailing:  # one probe at a time, whatever is still hanging from before
-            return 1 + sum(flight.sent < lane.ailing_since for flight in lane.flights)
+            return 1 + lane.flights_from_before_illness()
         if self.fixed:
             return math.ceil(self.most / sum(not other.ailing for other in self.lanes))
         return lane.capacity.limit
 
     def _dispatch(self) -> None:
-        self.dispatch_due, now = False, monotonic()
-        awake = [lane for lane in self.lanes if max(lane.resting_until, lane.replica.paused_until) <= now]
+        self.dispatch_due = False
+        now = monotonic()
+        awake = [lane for lane in self.lanes if lane.is_awake(now)]
         room = self.most - sum(lane.busy for lane in self.lanes)
         while awake and room > 0:
             lane = min(awake, key=lambda lane: lane.busy / self._limit(lane))
             if lane.busy >= self._limit(lane):
                 return
-            if not (lane.queue or self._adopt(lane) or self._steal(lane)):
+            if not self._find_work(lane):
                 awake.remove(lane)
-            elif not (granted := lane.queue.popleft().granted).cancelled():
+                continue
+            granted = lane.queue.popleft().granted
+            if not granted.cancelled():
                 granted.set_result(lane)
                 lane.busy += 1
                 room -= 1
+
+    def _find_work(self, lane: Lane) -> bool:
+        if lane.ailing:  # its faults may be those of one conversation, so the probe is another
+            lane.queue.rotate(random.randrange(len(lane.queue) + 1))
+            if self.unplaced:
+                lane.queue.extendleft(self.unplaced.popitem(last=False)[1])
+        return bool(lane.queue) or self._adopt(lane) or self._steal(lane)
 
     def _adopt(self, lane: Lane) -> bool:
         """Give the lane work that has no home: first what a failing replica holds, then the next new prefix."""
         orphaned = next((other for other in self.lanes if other.ailing and other.queue), None)
         if orphaned:
-            lane.queue, orphaned.queue = orphaned.queue, lane.queue
+            lane.queue = orphaned.queue
+            orphaned.queue = deque()
         elif self.unplaced:
             lane.queue = self.unplaced.popitem(last=False)[1]
         self._settle(lane)
@@ -173,7 +151,7 @@ class Router:
     def _steal(self, lane: Lane) -> bool:
         """Moving work costs a prefill, so a lane takes another's only when it is running dry."""
         fullest = max(self.lanes, key=lambda other: len(other.queue))
-        if fullest.queue and lane.failures <= fullest.failures and lane.busy <= 0.6 * self._limit(lane):
+        if fullest.queue and lane.failures <= fullest.failures and lane.busy <= RUNNING_DRY * self._limit(lane):
             lane.queue.extendleft(fullest.queue.pop() for _ in range(math.ceil(len(fullest.queue) / 2)))
             self._settle(lane)
         return bool(lane.queue)

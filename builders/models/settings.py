@@ -1,7 +1,7 @@
-"""How models are named, and the settings that apply to all of a build's models."""
+"""How models are named, the part that each plays, and the settings that apply to all of a build's models."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -10,16 +10,41 @@ from msgspec import Meta, Struct
 from builders.errors import InputError
 
 BACKENDS = ("vllm", "openai", "transformers", "classifier")
+BEFORE_ADDRESS = re.compile(r"@(?=https?://)")  # "my-model@http://a:8000/v1"
+BARE_ADDRESS = re.compile(r"@[\w.-]+(:\d+|/v1)")  # "my-model@a:8000/v1"
+# "https://a.example:8000/v1?api-version=1"
+ADDRESS = re.compile(r"(?P<host>https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?)(?P<path>/[^?\s]*)?(?P<query>\?\S+)?")
+
 Count = Annotated[int, Meta(ge=1)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 def doc(text: str, metavar: str | None = None) -> Meta:
+    """A setting's line in `--help`."""
     return Meta(description=text, title=metavar)
 
 
+@dataclass(frozen=True)
+class Role:
+    """The part that a model plays in a recipe. The setting of the same name says which model plays it."""
+
+    name: str
+    usual_tokens: int = 500  # in a reply, for estimates until some have come
+    max_tokens: int = 4096
+    sampling: dict[str, Any] = field(default_factory=dict)
+    first_limit: int | None = None  # what a metered API is asked for at first, since it counts what we ask for
+    takes_classifier: bool = False
+
+    @property
+    def flag(self) -> str:
+        return self.name.replace("_", "-")
+
+
 class ModelSettings(Struct, kw_only=True, forbid_unknown_fields=True):
-    STAGES: ClassVar[tuple[str, ...]]  # in the order in which an item meets them
+    """How a build's models are run and paid for."""
+
+    ROLES: ClassVar[tuple[Role, ...]] = ()  # in the order in which an item meets them
+    SENDS_SHAPES: ClassVar[bool] = True  # whether any stage constrains a model that may reason
 
     out: Annotated[str, doc("where the dataset is written", "DIR")] = ""
     seed: Annotated[int, doc("seed of all draws", "N")] = 0
@@ -27,10 +52,11 @@ class ModelSettings(Struct, kw_only=True, forbid_unknown_fields=True):
         dict[str, dict[str, Any]], doc("a stage's sampling setting, as in generator.temperature=0.9", "STAGE.KEY=VALUE")
     ] = {}
     concurrency: Annotated[Count | None, doc("most requests in flight to one model (default: adapts)", "N")] = None
-    patience: Annotated[float, Meta(gt=0), doc("how long a failing server is waited for", "SECONDS")] = 30.0
+    patience: Annotated[float, Meta(gt=0), doc("how long a failing server is waited for", "SECONDS")] = 600.0
     key_env: Annotated[dict[str, str], doc("variable that holds the key of a stage's @URL server", "STAGE=NAME")] = {}
+    same_weights: Annotated[bool, doc("a server's weights have only moved since the journal's replies")] = False
     engine: Annotated[dict[str, Any], doc("a vLLM engine option, as in max_model_len=8192", "KEY=VALUE")] = {}
-    replicas: Annotated[Count, doc("copies of each vllm: model", "N")] = 1
+    replicas: Annotated[Count | None, doc("copies of each vllm: model (default: as many as fit)", "N")] = None
     ray: Annotated[str | None, doc("run vllm: models on this Ray cluster", "ADDRESS")] = None
     trust_remote_code: Annotated[bool, doc("let a model from the Hub run its own code")] = False
     dry_run: Annotated[bool, doc("call no model; estimate requests, tokens and dollars")] = False
@@ -40,9 +66,15 @@ class ModelSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     ] = {}
     batch: Annotated[bool, doc("send OpenAI calls through the Batch API, at half price")] = False
 
+    def models_for(self, role: Role) -> tuple[str, ...]:
+        """The role's model, then any that stand in if the account lacks it."""
+        return (getattr(self, role.name),)
+
 
 @dataclass(frozen=True)
 class Spec:
+    """A model as the user names it: `BACKEND:MODEL[@URL,...]`."""
+
     backend: str
     model: str
     urls: tuple[str, ...] = ()
@@ -50,21 +82,28 @@ class Spec:
     @classmethod
     def parse(cls, text: str, flag: str) -> "Spec":
         backend, _, rest = text.partition(":")
-        model, *address = re.split(r"@(?=https?://)", rest, maxsplit=1)
+        model, *addresses = BEFORE_ADDRESS.split(rest, maxsplit=1)
         if backend not in BACKENDS or not model:
             raise InputError(f"--{flag}: write BACKEND:MODEL[@URL], where BACKEND is one of {', '.join(BACKENDS)}.")
-        if re.search(r"@[\w.-]+(:\d+|/v1)", model):
+        if BARE_ADDRESS.search(model):
             raise InputError(f"--{flag}: a server's URL starts with http:// or https://.")
-        urls = tuple(url.strip().rstrip("/") for url in address[0].split(",")) if address else ()
-        if urls and backend != "openai":
+        if not addresses:
+            return cls(backend, model)
+        if backend != "openai":
             raise InputError(f"--{flag}: only openai: models take an @URL.")
-        for url in urls:
-            if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[^?\s]*)?", url):
-                raise InputError(f"--{flag}: write each URL as http://HOST:PORT/v1, and give a key with --key-env.")
-        return cls(backend, model, tuple(url if url.count("/") > 2 else f"{url}/v1" for url in urls))
+        return cls(backend, model, tuple(full_url(url, flag) for url in addresses[0].split(",")))
 
     @property
     def public(self) -> str:
         """The name without addresses or local paths."""
-        is_path = self.model.startswith(("/", ".", "~")) or Path(self.model).exists()
-        return f"{self.backend}:{Path(self.model).name if is_path else self.model}"
+        if self.model.startswith(("/", ".", "~")) or Path(self.model).exists():
+            return f"{self.backend}:{Path(self.model).name}"
+        return f"{self.backend}:{self.model}"
+
+
+def full_url(text: str, flag: str) -> str:
+    address = ADDRESS.fullmatch(text.strip())
+    if not address:
+        raise InputError(f"--{flag}: write each URL as http://HOST:PORT/v1, and give a key with --key-env.")
+    path = (address["path"] or "").rstrip("/") or "/v1"
+    return address["host"] + path + (address["query"] or "")

@@ -1,62 +1,64 @@
-"""Figures that show whether the keys can be guessed, and whether the judge notices a wrong one."""
+"""Figures for the card: whether the keys can be guessed, and which concepts were left short."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
-from builders.errors import Rejected
-from builders.quiz.judge import Judge
-from builders.quiz.rows import Row, question_of
 from builders.quiz.types import LETTERS
-from builders.run.build import Build
+from builders.release.contents import Figures
+from builders.text import say
+from builders.textbook.types import Passage
+
+PROMPT_STEP = 512
+BYTES_A_TOKEN_OF_MATHS = 2
 
 
-def plant_wrong_keys(build: Build, judge: Judge, rows: list[Row], count: int) -> dict[str, int]:
-    """Show the judge kept questions under a wrong key. These copies go nowhere else."""
-    from datasets import Value
+class QuizFigures(Figures):
+    """Of the kept questions."""
 
-    # Concepts are chosen by position, so editing one changes no other's plant.
-    by_concept: dict[str, list[Row]] = {}
-    for row in rows:
-        by_concept.setdefault(row["concept_id"], []).extend([] if row["reason"] else [row])
-    groups = list(by_concept.values())
-    plants = [kept[0] for kept in groups[:: max(1, len(groups) // max(count, 1))][:count] if kept]
+    def __init__(self, concepts: Sequence[Passage], fewest: int, plants: dict[str, int] | None) -> None:
+        self.concepts = concepts
+        self.fewest = fewest
+        self.plants = plants
+        self.by_concept = Counter[str]()
+        self.keys = Counter[str]()
+        self.chance = 0.0
+        self.longest_option = 0.0
+        self.solved = 0
+        self.unanimous = 0
+        self.most_bytes = 0
 
-    async def try_plant(index: int) -> list[Row]:
-        question, row = question_of(plants[index]), dict(plants[index])
-        wrong = (question.key + 1 + len(question.question) % (len(question.options) - 1)) % len(question.options)
-        try:
-            await judge.review(replace(question, answer=LETTERS[wrong]), row)
-        except Rejected as verdict:
-            return [
-                {"caught": verdict.reason != "judge_unreadable", "corrected": row["judge_answer"] == question.answer}
-            ]
-        return [{"caught": False, "corrected": False}]
+    def add(self, row: dict[str, Any]) -> None:
+        if row["reason"]:
+            return
+        self.by_concept[row["concept_id"]] += 1
+        self.keys[row["answer"]] += 1
+        lengths = [len(option) for option in row["options"]]
+        self.chance += 1 / len(lengths)
+        if lengths[LETTERS.index(row["answer"])] == max(lengths):
+            self.longest_option += 1 / lengths.count(max(lengths))
+        if row["solver_votes"]:
+            self.solved += 1
+        if row["solver_agreement"] == 1:
+            self.unanimous += 1
+        self.most_bytes = max(self.most_bytes, len("".join([row["question"], *row["options"]]).encode()))
 
-    tried = build.map("wrong keys", range(len(plants)), try_plant, caught=Value("bool"), corrected=Value("bool"))
-    return {"planted": len(tried), "caught": sum(tried["caught"]), "corrected": sum(tried["corrected"])}
-
-
-def longest_option_score(row: Row) -> float:
-    lengths = [len(option) for option in row["options"]]
-    return (lengths[LETTERS.index(row["answer"])] == max(lengths)) / lengths.count(max(lengths))
-
-
-def prompt_bytes(row: Row) -> int:
-    return len("".join([row["question"], *row["options"]]).encode())
-
-
-def describe(splits: dict[str, list[Row]]) -> dict[str, Any]:
-    rows = [row for split in splits.values() for row in split]
-    keys, count = Counter(row["answer"] for row in rows), max(len(rows), 1)
-    agreements = [row["solver_agreement"] for row in rows if row["solver_votes"]]
-    return {
-        "concepts": len({row["concept_id"] for row in rows}),
-        # verl raises on a longer prompt. Maths takes up to a token for every two bytes.
-        "max_prompt_length": (max(map(prompt_bytes, rows), default=0) // 2 // 512 + 2) * 512,
-        "keys": dict(sorted(keys.items())),
-        "chance": round(sum(1 / len(row["options"]) for row in rows) / count, 4),
-        "commonest_letter": round(max(keys.values(), default=0) / count, 4),
-        "longest_option": round(sum(map(longest_option_score, rows)) / count, 4),
-        "solver_unanimous": round(agreements.count(1.0) / len(agreements), 4) if agreements else None,
-    }
+    def summary(self) -> dict[str, Any]:
+        kept = self.keys.total()
+        short = [{"id": it.id, "title": it.title} for it in self.concepts if self.by_concept[it.id] < self.fewest]
+        if short:
+            say(f"Concepts left short of questions: {len(short)}. The card lists them.")
+        return {
+            "concepts": len(self.by_concept),
+            # verl raises on a longer prompt.
+            "max_prompt_length": (self.most_bytes // BYTES_A_TOKEN_OF_MATHS // PROMPT_STEP + 2) * PROMPT_STEP,
+            "keys": dict(sorted(self.keys.items())),
+            "chance": round(self.chance / kept, 4),
+            "commonest_letter": round(max(self.keys.values()) / kept, 4),
+            "longest_option": round(self.longest_option / kept, 4),
+            "solver_unanimous": round(self.unanimous / self.solved, 4) if self.solved else None,
+            "concepts_read": len(self.concepts),
+            "fewest": self.fewest,
+            "short_concepts": short,
+            "plants": self.plants,
+        }

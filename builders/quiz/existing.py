@@ -8,28 +8,28 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from builders.errors import InputError
+from builders.errors import InputError, Rejected
 from builders.quiz.escapes import repair
 from builders.quiz.parse import make_question
-from builders.quiz.rows import Row, new_row
+from builders.quiz.rows import NO_QUESTION, GivenQuiz, quiz_id
 from builders.quiz.types import LETTERS
-from builders.run.records import Record, read_records
-from builders.run.settings import public
+from builders.release.redact import public_value
+from builders.run.records import Record, Source, read_records
 from builders.text import decode_json, digest, read_text
 
 STEM_COLUMNS = ("original_question", "question", "problem", "stem", "prompt", "query", "input", "text")
 ANSWER_COLUMNS = ("answer", "correct_answer", "answerkey", "answer_key")
 
 
-def read_quizzes(source: str, limit: int | None) -> list[Row]:
+def read_quizzes(source: Source, limit: int | None) -> list[GivenQuiz]:
     """One row for each record, already rejected if the record is not a question."""
     records = list(islice(read_records(source, STEM_COLUMNS, lenient=True), limit))
     # A number as the key may be an option's text, or its position from 0 or from 1. The whole file decides.
     fits = Counter(reading for record in records for reading in numbered_keys(record))
     readings = [reading for reading, count in fits.items() if count == max(fits.values())]
     rows = [row_of(record, readings) for record in records]
-    if all(row.get("reason") == "malformed" for row in rows):
-        raise InputError(f"{source} holds no quiz. Line {rows[0]['source_line']}: {rows[0]['detail']}.")
+    if all(row.reason == "malformed" for row in rows):
+        raise InputError(f"{source} holds no quiz. Line {rows[0].source_line}: {rows[0].detail}.")
     return rows
 
 
@@ -60,7 +60,7 @@ def numbered_keys(record: Record) -> dict[str, str]:
     return keys | {f"from {it}": letters[int(answer) - it] for it in (0, 1) if 0 <= int(answer) - it < len(letters)}
 
 
-def row_of(record: Record, readings: list[str]) -> Row:
+def row_of(record: Record, readings: list[str]) -> GivenQuiz:
     title = repair(str(record.first("concept_title") or ""))
     text = repair(str(record.first("concept_text", "related_concept") or ""))
     stem, options, answer = record.first(*STEM_COLUMNS), options_of(record), record.first(*ANSWER_COLUMNS)
@@ -78,10 +78,12 @@ def row_of(record: Record, readings: list[str]) -> Row:
         if missing := [name for name, value in parts.items() if value is None]:
             raise ValueError(f"it has no {' and no '.join(missing)}")
         question = make_question(stem, options, answer, record.first("explanation") or "", record.first("tags") or ())
-        row = new_row(concept_id, title, text, question)
+        verdict = None
     except ValueError as error:
-        row = new_row(concept_id, title, text) | {"reason": "malformed", "detail": str(error)}
-    return row | {"source_line": record.number}
+        question, verdict = NO_QUESTION, Rejected("malformed", str(error))
+    about: dict[str, Any] = {"concept_id": concept_id, "concept_title": title, "concept_text": text}
+    row = GivenQuiz(id=quiz_id(concept_id, question), source_line=record.number, **about | vars(question))
+    return row.rejected(verdict) if verdict else row
 
 
 def text_in(value: Any) -> str:
@@ -91,10 +93,10 @@ def text_in(value: Any) -> str:
     return text_in(value.get("content")) if isinstance(value, dict) else str(value or "")
 
 
-def evaluation_texts(source: str) -> Iterator[tuple[str, str]]:
+def evaluation_texts(source: Source) -> Iterator[tuple[str, str]]:
     """Each item's label and text. A text file has one item a line."""
-    name = public(source)
-    if source.lower().endswith(".txt"):
+    name = public_value(source)
+    if isinstance(source, str) and source.lower().endswith(".txt"):
         lines = enumerate(read_text(Path(source)).split("\n"), 1)
         yield from ((f"{name}, line {number}", line) for number, line in lines if line.strip())
         return

@@ -2,18 +2,23 @@
 
 import random
 import re
-from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
-from builders.errors import Rejected
-from builders.models.reasoning import whole
-from builders.models.stage import Stage
+from builders.errors import Rejected, Unreadable
+from builders.models.reasoning import verdict_text
+from builders.models.types import Reply
 from builders.quiz.balance import reorder
 from builders.quiz.reward import last_boxed
-from builders.quiz.rows import Row
-from builders.quiz.types import LETTERS, Question
-from builders.run.build import Build
+from builders.quiz.rows import Quiz
+from builders.quiz.settings import SOLVER
+from builders.quiz.types import LETTERS
+from builders.run.run import Run
+from builders.run.steps import Calls, Step
 
-MAJORITY, DRAWS = 2, 3
+MAJORITY = 2
+DRAWS = 3
+USUAL_PROMPT_TOKENS = 200
 UNREADABLE = "unreadable"
 STATED = re.compile(r"(?i:answer|correct (?:option|choice))(?: is)?[\s:*]{1,5}([^\n]{1,200})")
 LETTER = re.compile(r"(?i:option |choice )?\(?([A-J]|[a-j]\Z)(?:\Z|\)|[.:](?![A-Za-z]\.)| [-(])")
@@ -33,30 +38,48 @@ def read_vote(text: str, options: tuple[str, ...]) -> str | None:
     return by_value[0] if len(by_value) == 1 else None
 
 
-class Solver:
-    def __init__(self, build: Build, stage: Stage) -> None:
-        self.stage, self.seed = stage, build.settings.seed
-        self.prompt = build.prompt("solve", "question", "options")
+def vote_in(reply: Reply, options: tuple[str, ...]) -> str:
+    vote = read_vote(verdict_text(reply), options)
+    if not vote:
+        raise Unreadable("solver_unreadable", "the reply names no option")
+    return vote
 
-    async def review(self, question: Question, row: Row) -> None:
-        """Write the votes into `row`. Raises `Rejected` unless the key has the majority."""
+
+class SolveBlind(Step):
+    """Rejects a question unless its key has the majority of up to three votes."""
+
+    def __init__(self, run: Run) -> None:
+        self.model = run.model(SOLVER)
+        self.seed = run.settings.seed
+        self.prompt = run.prompt("solve", "question", "options")
+
+    def calls(self) -> list[Calls]:
+        return [Calls(self.model, count=MAJORITY, prompt_tokens=USUAL_PROMPT_TOKENS)]
+
+    async def __call__(self, quiz: Quiz) -> list[Quiz]:
         votes: list[str] = []
-        while max(right := votes.count(question.answer), len(votes) - right) < MAJORITY:
-            votes.append(await self._vote(question, len(votes)))
-        row.update(solver_votes=votes, solver_agreement=right / len(votes))
-        if right < MAJORITY:
-            reason = "solver_unreadable" if votes.count(UNREADABLE) >= MAJORITY else "solver_disagrees"
-            raise Rejected(reason, f"the key is {question.answer}; the solver said {', '.join(votes)}")
+        right = 0
+        while right < MAJORITY and len(votes) - right < MAJORITY:
+            votes.append(await self._vote(quiz, len(votes)))
+            right = votes.count(quiz.answer)
+        quiz = replace(quiz, solver_votes=votes, solver_agreement=right / len(votes))
+        if right >= MAJORITY:
+            return [quiz]
+        reason = "solver_unreadable" if votes.count(UNREADABLE) >= MAJORITY else "solver_disagrees"
+        return [quiz.rejected(Rejected(reason, f"the key is {quiz.answer}; the solver said {', '.join(votes)}"))]
 
-    async def _vote(self, question: Question, number: int) -> str:
+    async def _vote(self, quiz: Quiz, number: int) -> str:
         """A new order for each vote, so that a favourite letter cannot make a majority."""
-        order = list(range(len(question.options)))
-        random.Random(f"{self.seed} {number} {question.question}").shuffle(order)
-        shown = reorder(question, order)
+        order = list(range(len(quiz.options)))
+        random.Random(f"{self.seed} {number} {quiz.question}").shuffle(order)
+        shown = reorder(quiz, order)
         messages = self.prompt.messages(question=shown.question, options=shown.lettered_options)
-        for draw in range(DRAWS):
-            reply = await self.stage.ask(messages, number * DRAWS + draw)
-            with suppress(Rejected):
-                if vote := read_vote(whole(reply)[1], shown.options):
-                    return LETTERS[order[LETTERS.index(vote)]] if len(vote) == 1 else vote
-        return UNREADABLE
+        try:
+            vote = await self.model.ask(
+                messages, parse=partial(vote_in, options=shown.options), draws=DRAWS, first_draw=number * DRAWS
+            )
+        except Rejected as verdict:
+            if verdict.reason == "content_filter":
+                raise
+            return UNREADABLE
+        return LETTERS[order[LETTERS.index(vote)]] if len(vote) == 1 else vote

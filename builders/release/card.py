@@ -2,11 +2,13 @@
 
 import json
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from builders.errors import InputError
 from builders.release.manifest import Manifest
-from builders.templates import environment
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 BEGIN, END = "<!-- generated: builds rewrite the text between these marks -->", "<!-- end of generated text -->"
 SIZES = ["n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M"]
@@ -58,7 +60,9 @@ def metadata(manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def render_card(manifest: Manifest, old_card: str = "", old_manifest: Manifest | None = None) -> str:
+def render_card(
+    template: "Template", manifest: Manifest, old_card: str = "", old_manifest: Manifest | None = None
+) -> str:
     from huggingface_hub import DatasetCard, DatasetCardData
     from yaml import YAMLError
 
@@ -79,9 +83,8 @@ def render_card(manifest: Manifest, old_card: str = "", old_manifest: Manifest |
             ours[key] = data[key]
     data |= {key: value for key, value in ours.items() if value}
 
-    environment().filters |= {"literal": literal, "fenced": fenced}
     sample = json.dumps(manifest["sample"], indent=1, ensure_ascii=False)
-    body = environment().get_template(f"{manifest['builder']}.md").render(manifest, sample=sample)
+    body = template.render(manifest, sample=sample)
     above, marked, rest = old.text.partition(BEGIN)
     above, below = (above, rest.partition(END)[2]) if marked else ("", above)
     parts = (above.strip(), BEGIN, body.strip(), END, below.strip())

@@ -1,37 +1,38 @@
 """Writes a build into `--out` as a dataset repository. The last complete one stays loadable until the very end."""
 
+import glob
 import json
 import os
 import re
 import shutil
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from builders import __version__
+import msgspec
+
 from builders.errors import InputError
 from builders.models import journal
 from builders.release import manifest as manifests
 from builders.release.card import render_card, shortened
-from builders.release.report import Sample, render_report
+from builders.release.contents import Export, Figures, Rows
+from builders.release.drops import DROPPED, Drops
+from builders.release.manifest import Manifest
+from builders.release.pages import Pages
+from builders.release.report import Sample
 from builders.release.shards import Shards, file_digest
 from builders.text import read_text
+from builders.version import __version__
 
 if TYPE_CHECKING:
     from datasets import DatasetDict
 
-CARD, REPORT, STAGING = "README.md", "report.html", ".staging"
+CARD = "README.md"
+REPORT = "report.html"
+STAGING = ".staging"
 OUR_NAMES = (CARD, REPORT, manifests.FILE_NAME, "verl")
-SHARD = re.compile(r"data/[\w-]+/\w+-\d{5}-[0-9a-f]{12}\.parquet")
-DROPPED = {"reason": "dropped", "detail": "listed in the file of ids to drop"}
-Row = dict[str, Any]
-
-
-def message_list() -> Any:
-    """The column type of a chat."""
-    from datasets import List, Value
-
-    return List({"role": Value("string"), "content": Value("string")})
+SHARD = re.compile(r"data/[\w-]+/\w+-\d{5}-[0-9a-f]{12}\.parquet")  # "data/default/train-00000-0123456789ab.parquet"
 
 
 def check_folder(out: Path, builder: str) -> None:
@@ -40,21 +41,28 @@ def check_folder(out: Path, builder: str) -> None:
     manifest = manifests.read_manifest(out / manifests.FILE_NAME)
     if manifest and manifest["builder"] != builder:
         raise InputError(f"--out {out} holds a {manifest['builder']} dataset. Choose another folder.")
-    interrupted = (out / journal.FILE_NAME).exists() and (out / "data").exists()
-    if not manifest and not interrupted and (theirs := [name for name in OUR_NAMES if (out / name).exists()]):
+    was_interrupted = (out / journal.FILE_NAME).exists() and (out / "data").exists()
+    theirs = [name for name in OUR_NAMES if (out / name).exists()]
+    if theirs and not manifest and not was_interrupted:
         raise InputError(f"--out {out} holds {theirs[0]}, which the build would overwrite. Choose another folder.")
 
 
 class Release:
-    def __init__(self, out: Path, builder: str, to_drop: set[str]) -> None:
-        self.out, self.staging, self.builder, self.to_drop = out, out / STAGING, builder, to_drop
+    """Rows go to a staging folder, and from there into `--out` all at once."""
+
+    def __init__(self, out: Path, builder: str, drops: Drops, pages: Pages, figures: Figures) -> None:
+        self.out = out
+        self.staging = out / STAGING
+        self.builder = builder
+        self.drops = drops
+        self.pages = pages
+        self.figures = figures
         self.features: dict[str, Any] = {}
         self.splits: dict[tuple[str, str], Shards] = {}
-        self.aliases: dict[tuple[str, str], str] = {}
         self.samples = {"kept": Sample(), "rejected": Sample()}
-        self.kept, self.reasons, self.first_detail = 0, Counter[str](), ""
-        self.dropped: set[str] = set()
-        self.statistics: dict[str, Any] = {}
+        self.kept = 0
+        self.reasons = Counter[str]()
+        self.first_detail = ""
 
     def __enter__(self) -> Self:
         shutil.rmtree(self.staging, ignore_errors=True)
@@ -64,87 +72,128 @@ class Release:
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.staging, ignore_errors=True)
 
-    def declare(self, config: str, columns: dict[str, Any], **aliases: str) -> None:
-        """An alias is a second, fixed name for a split's one file."""
+    def write(self, splits: Mapping[str, Rows], rejected: Rows, exports: Sequence[Export]) -> None:
         from datasets import Features
 
-        self.features[config] = Features(columns)
-        self.aliases |= {(config, split): name for split, name in aliases.items()}
+        columns = next(iter(splits.values())).features
+        self.features["default"] = Features(
+            {name: columns[name] for name in columns if name not in ("reason", "detail")}
+        )
+        self.features["rejected"] = Features(rejected.features)
+        self.features |= {export.name: Features(export.features) for export in exports}
+        for row in rejected.rows:
+            self._reject(row)
+        for split, rows in splits.items():
+            for row in rows.rows:
+                if self.drops.lists(row):
+                    self._reject(row | {"reason": DROPPED.reason, "detail": DROPPED.detail})
+                else:
+                    self._keep(row, split, exports)
+        for shards in self.splits.values():
+            shards.close()
+        for export in exports:
+            self._write_files(export)
 
-    def add(self, config: str, split: str, row: Row) -> None:
+    def _keep(self, row: dict[str, Any], split: str, exports: Sequence[Export]) -> None:
+        self._add("default", split, row)
+        self.samples["kept"].add(row)
+        self.figures.add(row)
+        self.kept += 1
+        records: dict[type, Any] = {kind: msgspec.convert(row, kind) for kind in {export.reads for export in exports}}
+        for export in exports:
+            exported = export.convert(records[export.reads], split)
+            if exported:
+                self._add(export.name, split, exported)
+
+    def _reject(self, row: dict[str, Any]) -> None:
+        self.drops.lists(row)
+        self._add("rejected", "train", row)
+        self.samples["rejected"].add(row)
+        self.figures.add(row)
+        self.reasons[row["reason"]] += 1
+        self.first_detail = self.first_detail or f"The first rejection: {row['detail']}"
+
+    def _add(self, config: str, split: str, row: Mapping[str, Any]) -> None:
         if (config, split) not in self.splits:
             self.splits[config, split] = Shards(self.staging / "data" / config / split, self.features[config])
         self.splits[config, split].add(row)
 
-    def keep(self, split: str, row: Row) -> None:
-        self.add("default", split, row)
-        self.samples["kept"].add(row)
-        self.kept += 1
+    def _write_files(self, export: Export) -> None:
+        for split, name in export.aliases.items():
+            if (export.name, split) in self.splits:
+                (self.staging / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(self.splits[export.name, split].paths[0], self.staging / name)
+        if export.write_files and self.kept:
+            export.write_files(self.staging)
 
-    def admits(self, row: Row) -> bool:
-        """False for a row that has a `reason` or that a reviewer listed, which goes to `rejected` at once."""
-        if row["id"] in self.to_drop:
-            self.dropped.add(row["id"])
-            row = row if row["reason"] else row | DROPPED
-        if row["reason"]:
-            self.add("rejected", "train", row)
-            self.samples["rejected"].add(row)
-            self.reasons[row["reason"]] += 1
-            self.first_detail = self.first_detail or f"The first rejection: {row['detail']}"
-        return not row["reason"]
+    def commit(self, facts: dict[str, Any], local_facts: dict[str, Any]) -> None:
+        before = manifests.read_manifest(self.out / manifests.FILE_NAME)
+        manifest = self._manifest(facts)
+        old_card = read_text(self.out / CARD) if (self.out / CARD).exists() else ""
+        (self.staging / CARD).write_text(render_card(self.pages.card, manifest, old_card, before), encoding="utf-8")
+        (self.staging / manifests.FILE_NAME).write_bytes(manifests.dump(manifest))
+        names = list(manifest["files"])
+        if manifest != before or not (self.out / REPORT).exists():  # typesetting takes seconds
+            report = self.pages.report.render(manifest, samples=self.samples, local=local_facts)
+            (self.staging / REPORT).write_text(report, encoding="utf-8")
+            names.append(REPORT)
+        # The card names the files that `load_dataset` reads, so replacing it is the moment that the dataset changes.
+        for name in [*names, CARD, manifests.FILE_NAME]:
+            self._move_out(name)
+        self._remove_stale(manifest, before)
 
-    def path(self, name: str) -> Path:
-        """Where to write a file that goes out with the splits."""
-        (self.staging / name).parent.mkdir(parents=True, exist_ok=True)
-        return self.staging / name
-
-    def commit(self, **facts: Any) -> None:
+    def _manifest(self, facts: dict[str, Any]) -> Manifest:
         configs: dict[str, Any] = {}
-        for (config, split), shards in sorted(
-            self.splits.items(), key=lambda entry: (entry[0][0] != "default", entry[0])
-        ):
-            shards.close()
-            entry = configs.setdefault(config, {"features": self.features[config]._to_yaml_list(), "splits": {}})
+        for config, split in sorted(self.splits, key=lambda key: (key[0] != "default", key)):
+            shards = self.splits[config, split]
+            entry = configs.setdefault(
+                config, {"features": manifests.features_list(self.features[config]), "splits": {}}
+            )
             names = [path.relative_to(self.staging).as_posix() for path in shards.paths]
             entry["splits"][split] = {"rows": shards.count, "bytes": shards.bytes, "files": names}
-            if alias := self.aliases.get((config, split)):
-                shutil.copyfile(shards.paths[0], self.path(alias))
         files = {
             path.relative_to(self.staging).as_posix(): {"bytes": path.stat().st_size, "sha256": file_digest(path)}
             for path in sorted(self.staging.rglob("*"))
             if path.is_file()
         }
-        sample = {column: self.samples["kept"].rows[0][column] for column in self.features["default"]}
-        manifest = {"producer": manifests.PRODUCER, "format_version": manifests.FORMAT_VERSION, "builder": self.builder}
-        manifest |= {"package_version": __version__, "name": self.out.resolve().name, **facts}
-        manifest |= {"statistics": self.statistics, "sample": shortened(sample)}
-        manifest |= {"configs": configs, "files": files}
-        before = manifests.read_manifest(self.out / manifests.FILE_NAME)
-        manifest = json.loads(manifests.dump(manifest))
-        card = read_text(self.out / CARD) if (self.out / CARD).exists() else ""
-        self.path(CARD).write_text(render_card(manifest, card, before), encoding="utf-8")
-        self.path(manifests.FILE_NAME).write_bytes(manifests.dump(manifest))
-        pages = [CARD, manifests.FILE_NAME]
-        if manifest != before or not (self.out / REPORT).exists():  # typesetting takes seconds
-            self.path(REPORT).write_text(render_report(manifest, self.samples), encoding="utf-8")
-            pages.insert(0, REPORT)
-        # The card names the files that `load_dataset` reads, so replacing it is the moment that the dataset changes.
-        for name in [*files, *pages]:
-            with (self.staging / name).open("rb") as file:
-                os.fsync(file.fileno())
-            (self.out / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.staging / name).replace(self.out / name)
+        manifest = {
+            "producer": manifests.PRODUCER,
+            "format_version": manifests.FORMAT_VERSION,
+            "builder": self.builder,
+            "package_version": __version__,
+            "name": self.out.resolve().name,
+            **facts,
+            "statistics": self.figures.summary(),
+            "sample": shortened({column: self.samples["kept"].rows[0][column] for column in self.features["default"]}),
+            "configs": configs,
+            "files": files,
+        }
+        return json.loads(manifests.dump(manifest))
+
+    def _move_out(self, name: str) -> None:
+        with (self.staging / name).open("rb") as file:
+            os.fsync(file.fileno())
+        (self.out / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.staging / name).replace(self.out / name)
+
+    def _remove_stale(self, manifest: Manifest, before: Manifest | None) -> None:
         present = (path.relative_to(self.out).as_posix() for path in self.out.glob("data/*/*"))
-        for name in {*filter(SHARD.fullmatch, present), *(before["files"] if before else ())} - set(files):
+        ours = {*filter(SHARD.fullmatch, present), *(before["files"] if before else ())}
+        for name in ours - set(manifest["files"]):
             if (self.out / name).resolve().is_relative_to(self.out.resolve()):
                 (self.out / name).unlink(missing_ok=True)
 
 
 def load(out: Path) -> "DatasetDict":
     """The default config's splits, and the rejected rows as one more."""
-    from datasets import load_dataset
+    from datasets import Dataset, DatasetDict
 
-    splits = load_dataset(str(out.resolve()))
-    if "rejected" in (manifests.read_manifest(out / manifests.FILE_NAME) or {})["configs"]:
-        splits["rejected"] = load_dataset(str(out.resolve()), "rejected", split="train")
-    return splits
+    configs = (manifests.read_manifest(out / manifests.FILE_NAME) or {})["configs"]
+    splits = dict(configs["default"]["splits"])
+    if "rejected" in configs:
+        splits["rejected"] = configs["rejected"]["splits"]["train"]
+    loaded = DatasetDict()
+    for split, part in splits.items():
+        # `datasets` takes a path for a pattern, so `run[1]` would not be found and `a*` would match its siblings.
+        loaded[split] = Dataset.from_parquet([glob.escape(str(out.resolve() / name)) for name in part["files"]])
+    return loaded

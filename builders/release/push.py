@@ -16,6 +16,7 @@ from builders.release import versions
 from builders.release.card import render_card
 from builders.release.folder import CARD, REPORT, SHARD
 from builders.release.manifest import Manifest
+from builders.release.pages import Pages
 from builders.text import digest, read_text, say
 
 MOST_TRIES, LONGEST_WAIT = 6, 300
@@ -28,8 +29,9 @@ def fingerprint(manifest: Manifest) -> str:
 
 
 class Destination:
-    def __init__(self, repo: str | None, tag: str | None, public: bool, out: Path) -> None:
+    def __init__(self, repo: str | None, tag: str | None, public: bool, out: Path, pages: Pages) -> None:
         """Checks that a push can work, before anything is paid for."""
+        self.pages = pages
         self.api, self.tag, self.public, self.out = HfApi(), tag, public, out
         self.repo = repo or out.resolve().name
         self.commits: dict[str, str] = {}  # by version, those made by this run
@@ -136,7 +138,9 @@ class Destination:
         if not current and (theirs := present & {*new["files"], REPORT, manifests.FILE_NAME}):
             raise InputError(f"{self.repo} holds {min(theirs)}, which the push would overwrite. Choose another --repo.")
         old_card = self._download(CARD, head) if CARD in present else None
-        card = render_card(new, read_text(old_card or self.out / CARD), current or (None if old_card else new))
+        card = render_card(
+            self.pages.card, new, read_text(old_card or self.out / CARD), current or (None if old_card else new)
+        )
         stale = {*filter(SHARD.fullmatch, present), *(current["files"] if current else ())} - set(new["files"])
         operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *(CommitOperationAdd(name, self.out / name) for name in [*new["files"], REPORT]),

@@ -6,9 +6,6 @@ from html import escape, unescape
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from builders.release.manifest import Manifest
-from builders.templates import environment
-
 MOST_ROWS = 1500
 MATHS = re.compile(r"\$\$([^$]{1,2000})\$\$|(?<!\\)\$([^$]{1,2000})\$|\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]", re.S)
 # No links, styles or handlers: `\href` and `\style` would give a model's text those.
@@ -58,8 +55,3 @@ def typeset(text: str | None) -> Any:
         parts += [escape(text[position : match.start()]), formula(next(filter(None, match.groups())))]
         position = match.end()
     return Markup("".join([*parts, escape(text[position:])]))
-
-
-def render_report(manifest: Manifest, samples: dict[str, Sample]) -> str:
-    environment().filters["typeset"] = typeset
-    return environment().get_template(f"{manifest['builder']}.html").render(manifest, samples=samples)

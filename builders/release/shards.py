@@ -1,6 +1,7 @@
 """Streams one split into Parquet files that are named for their contents."""
 
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,14 @@ class Shards:
 
     def __init__(self, stem: Path, features: Any) -> None:
         self.stem, self.schema = stem, features.arrow_schema
-        self.rows: list[dict[str, Any]] = []
+        self.rows: list[Mapping[str, Any]] = []
         self.batches: list[Any] = []
         self.writer: Any = None
         self.paths: list[Path] = []
         self.count = self.bytes = self.group_bytes = self.shard_bytes = 0
         stem.parent.mkdir(parents=True, exist_ok=True)
 
-    def add(self, row: dict[str, Any]) -> None:
+    def add(self, row: Mapping[str, Any]) -> None:
         self.rows.append(row)
         self.count += 1
         if len(self.rows) >= ROWS_AT_ONCE:

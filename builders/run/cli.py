@@ -1,34 +1,41 @@
-"""Turns a builder's settings into its command line, and its errors into exit statuses."""
+"""Turns a recipe's settings into its command line, and its errors into exit statuses."""
 
 import argparse
 import gc
 import json
+import shlex
 import signal
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
 from builders.errors import BuildError, InputError
+from builders.run.incomplete import RESUME, RowsFailed
+from builders.run.run import Run
 from builders.run.settings import Settings, merged
+from builders.run.start import execute
 from builders.text import say
 
+S = TypeVar("S", bound=Settings)
 MODEL_HELP = """A MODEL is vllm:NAME, openai:NAME, openai:NAME@URL[,URL...], transformers:NAME or classifier:NAME,
 or none for a stage that may be left out."""
+PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+GC_THRESHOLD = 200_000  # the default spends a tenth of a build rescanning imports and requests in flight
 
 
 def key_value(text: str) -> dict[str, Any]:
-    """`a.b=1` is `{"a": {"b": 1}}`."""
+    """`a.b=1` is `{"a": {"b": 1}}`, and `a=1,2` is `{"a": [1, 2]}`."""
     path, equals, raw = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError("write it as KEY=VALUE")
     value: Any = raw
-    for spelling in (f"[{raw}]", raw.lower() if raw in ("True", "False") else raw):
+    for spelling in (f"[{raw}]", PYTHON_WORDS.get(raw, raw)):
         with suppress(ValueError):
             value = json.loads(spelling)
     for key in reversed(path.replace("-", "_").split(".")):
@@ -37,32 +44,49 @@ def key_value(text: str) -> dict[str, Any]:
 
 
 def argument(kind: inspect.Type) -> dict[str, Any]:
-    if isinstance(kind, inspect.UnionType):
-        return argument(kind.types[0])
-    if isinstance(kind, inspect.BoolType):
-        return {"action": "store_true"}
-    if isinstance(kind, inspect.DictType):
-        return {"action": "append", "type": key_value}
-    if isinstance(kind, inspect.ListType):
-        return argument(kind.item_type) | {"action": "extend", "nargs": "*"}
-    if isinstance(kind, inspect.TupleType):
-        return {"nargs": len(kind.item_types)}
-    return {"choices": kind.values} if isinstance(kind, inspect.LiteralType) else {}
+    """What argparse needs to know of a setting's type."""
+    match kind:
+        case inspect.Metadata():
+            return argument(kind.type)
+        case inspect.UnionType():
+            return argument(kind.types[0])
+        case inspect.BoolType():
+            return {"action": "store_true"}
+        case inspect.DictType():
+            return {"action": "append", "type": key_value}
+        case inspect.ListType():
+            return argument(kind.item_type) | {"action": "extend", "nargs": "*"}
+        case inspect.TupleType():
+            return {"nargs": len(kind.item_types)}
+        case inspect.LiteralType():
+            return {"choices": kind.values}
+    return {}
 
 
-def parser_for(settings: type[Settings], description: str | None) -> argparse.ArgumentParser:
+def parser_for(kind: type[Settings], description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, epilog=MODEL_HELP, argument_default=argparse.SUPPRESS)
     shared = parser.add_argument_group("options of every builder")
-    described: Any = inspect.type_info(settings)
+    described: Any = inspect.type_info(kind)
     for field in described.fields:
-        schema, options = field.type.extra_json_schema, argument(field.type.type)
-        has_default = field.default not in (msgspec.NODEFAULT, None, False, "")
-        options["help"] = schema["description"] + (f" (default: {field.default})" if has_default else "")
+        schema = (field.type.extra_json_schema if isinstance(field.type, inspect.Metadata) else None) or {}
+        options = argument(field.type)
+        words = schema.get("description", "")
+        if field.default not in (msgspec.NODEFAULT, None, False, ""):
+            words += f" (default: {field.default})"
+        options["help"] = words.replace("%", "%%")
         if "title" in schema:
             options["metavar"] = schema["title"]
-        group = shared if field.name in Settings.__struct_fields__ else parser
-        group.add_argument("--" + field.name.replace("_", "-"), **options)
+        is_shared = field.name in Settings.__struct_fields__ and field.name != "source"
+        (shared if is_shared else parser).add_argument("--" + field.name.replace("_", "-"), **options)
     return parser
+
+
+def given_flags(kind: type[Settings], description: str | None) -> dict[str, Any]:
+    given = vars(parser_for(kind, description).parse_args())
+    for name, value in given.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            given[name] = reduce(merged, value)
+    return given
 
 
 def interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
@@ -73,20 +97,22 @@ def interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(lost)
 
 
-def run_command(settings: type[Settings], recipe: Callable[[Any], object], description: str | None) -> int:
-    given = vars(parser_for(settings, description).parse_args())
-    for name, value in given.items():
-        if isinstance(value, list) and value and isinstance(value[0], dict):
-            given[name] = reduce(merged, value)
+def run_command(recipe: Callable[[Run, S], None], kind: type[S], description: str | None = None) -> int:
+    """Run the recipe with this process's arguments, and return its exit status."""
+    given = given_flags(kind, description)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.unraisablehook = interrupt_again
-    gc.set_threshold(200_000)  # the default spends a tenth of a build rescanning imports and requests in flight
+    gc.set_threshold(GC_THRESHOLD)
     try:
-        recipe(settings.resolve(given))
+        execute(recipe, kind.resolve(given))
+    except RowsFailed as error:
+        command = shlex.join([*sys.orig_argv, "--drop", str(error.path)])
+        say(f"Error: {error.account}\nThis command finishes without them:\n  {command}")
+        return 1
     except BuildError as error:
         say(f"Error: {error}")
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
-        say("Stopped. Every reply so far is in the journal; the same command finishes the build.")
+        say(f"Stopped. {RESUME}")
         return 1
     return 0

@@ -1,110 +1,162 @@
-"""Runs an async function over items with `Dataset.map`, on one event loop that lasts for the whole build."""
+"""Runs an async function over a dataset's rows with `Dataset.map`, on one event loop that lasts for the whole build."""
 
 import asyncio
 import math
+import tempfile
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import uuid4
 
-from builders.errors import Failed
 from builders.models.pool import Pool
+from builders.run import disk
 from builders.run.progress import Progress
+from builders.run.rows import Row, features_of, records_in, table_of
+from builders.run.steps import Unfinished
+from builders.text import say
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from datasets import Dataset
 
-Row = dict[str, Any]
-Work = Callable[[int], Awaitable[list[Row]]]
 T = TypeVar("T")
-MOST_CALLS = 128
+Work = Callable[[Row], Awaitable[list[Row]]]
+MOST_CHUNKS = 500
+FEWEST_ROWS_IN_A_CHUNK = 16
+ROWS_READ_AT_ONCE = 16
+SILENCE_WHEN_STOPPING = 30.0
+REFRESH_SECONDS = 0.25
 
 
 class Driver:
-    def __init__(self, pool: Pool) -> None:
+    """Many chunks are open at once, and rows start in order as the models have room."""
+
+    def __init__(self, pool: Pool, scratch: Path | None) -> None:
         self.pool = pool
+        self.scratch = scratch
         self.loop = asyncio.new_event_loop()
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self.thread.start()
+        self.gate = asyncio.Lock()
         self.running: set[asyncio.Task[list[Row]]] = set()
         self.fatal: BaseException | None = None  # what stopped the whole build
-        self.failure: str | None = None  # why the first failed item failed
+        self.draining: asyncio.Task[None] | None = None
 
-    def call(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
+    def submit(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
 
-    def map(self, order: Sequence[int], work: Work, columns: dict[str, Any], progress: Progress) -> "Dataset":
-        """The rows that `work` gives for each item number, in `order`. An item that fails gives none."""
-        from datasets import Dataset, Features, config
+    def map(self, rows: "Dataset", work: Work, *, reads: type[Row], into: type[Row], progress: Progress) -> "Dataset":
+        """The rows that `work` gives, in the order of those that it was given."""
+        from datasets import config
 
-        features, gate = Features(columns), asyncio.Lock()
+        features = features_of(into)
+        schema = features.arrow_schema
+        if not len(rows):
+            return disk.store([], schema, self.scratch)
 
-        async def carry(items: list[int]) -> dict[str, list[Any]]:
-            tasks = []
-            async with gate:  # items start in order, and only as the models have room
-                for item in items:
-                    if not self.fatal:
-                        await self.pool.wait_for_room()
-                        tasks.append(task := asyncio.create_task(self._attempt(work, item, progress)))
-                        self.running.add(task)
-                        task.add_done_callback(self.running.discard)
-            results = await asyncio.gather(*tasks, return_exceptions=True)
-            rows = [row for result in results if isinstance(result, list) for row in result]
-            return {name: [row.get(name) for row in rows] for name in features}
+        async def carry_chunk(chunk: "pa.Table") -> "pa.Table":
+            return await asyncio.wrap_future(self.submit(self._carry_chunk(chunk, work, reads, schema, progress)))
 
-        async def mapped(batch: dict[str, list[int]]) -> dict[str, list[Any]]:
-            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(carry(batch["item"]), self.loop))
-
-        if not order:
-            return Dataset.from_dict({name: [] for name in features}, features)
-        # `map` pays for each call, and spins once it has its limit of them pending, so a call takes several items.
-        # All calls are open at once, which is why none waits for another's slowest item.
-        calls = min(MOST_CALLS, config.MAX_NUM_RUNNING_ASYNC_MAP_FUNCTIONS_IN_PARALLEL - 1)
-        size = math.ceil(len(order) / max(1, calls))
-        items = Dataset.from_dict({"item": order})
+        # `map` spins once it has its limit of calls pending, so there are never that many chunks.
+        chunks = max(1, min(MOST_CHUNKS, config.MAX_NUM_RUNNING_ASYNC_MAP_FUNCTIONS_IN_PARALLEL - 1))
         # `map` cannot start inside a running event loop, as in a notebook, so it gets a thread.
-        with ThreadPoolExecutor(1) as thread, progress.shown() as refresh:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder, ThreadPoolExecutor(1) as thread:
+            path = Path(folder, "rows.arrow")
             mapping = thread.submit(
-                items.map,
-                mapped,
+                rows.with_format("arrow").map,
+                carry_chunk,
                 batched=True,
-                batch_size=size,
-                remove_columns=["item"],
+                batch_size=max(FEWEST_ROWS_IN_A_CHUNK, math.ceil(len(rows) / chunks)),
+                remove_columns=rows.column_names,
                 features=features,
-                new_fingerprint="journalled",
+                cache_file_name=str(path),
+                new_fingerprint=uuid4().hex,  # the journal is the cache
             )
-            try:
-                while not wait([mapping], timeout=0.25).done:
-                    refresh()
-            except BaseException as interrupt:
-                self.loop.call_soon_threadsafe(self.halt, interrupt)
-                raise
-        return mapping.result()
+            self._watch(mapping, progress)
+            mapping.result()
+            with path.open("rb") as file:
+                return disk.mapped(file)
 
-    async def _attempt(self, work: Work, item: int, progress: Progress) -> list[Row]:
+    def _watch(self, mapping: Future[Any], progress: Progress) -> None:
+        """The first interrupt lets the requests in flight finish, and a second ends them."""
         try:
-            return [] if self.fatal else await work(item)
+            try:
+                with progress.shown() as refresh:
+                    while not wait([mapping], timeout=REFRESH_SECONDS).done:
+                        refresh()
+                        disk.release_pages()
+            except KeyboardInterrupt as interrupt:
+                self.loop.call_soon_threadsafe(self.stop, interrupt)
+                flights = len(self.pool.flights())
+                if flights:
+                    say(f"Stopping once the {flights:,} replies in flight have come. Interrupt again to stop now.")
+                while not wait([mapping], timeout=REFRESH_SECONDS).done:
+                    pass
+                raise
+        except BaseException as error:
+            self.loop.call_soon_threadsafe(self._halt, error)
+            raise
+
+    async def _carry_chunk(
+        self, chunk: "pa.Table", work: Work, reads: type[Row], schema: "pa.Schema", progress: Progress
+    ) -> "pa.Table":
+        tasks: list[asyncio.Task[list[Row]]] = []
+        try:
+            async with self.gate:
+                for start in range(0, len(chunk), ROWS_READ_AT_ONCE):
+                    if not self.fatal:
+                        rows = records_in(chunk.slice(start, ROWS_READ_AT_ONCE), reads)
+                        tasks += await self._start(rows, work, progress)
+            results = await asyncio.gather(*tasks, return_exceptions=True)
+            carried = [row for result in results if isinstance(result, list) for row in result]
+            return table_of([row for row in carried if not isinstance(row, Unfinished)], schema)
         except Exception as error:
-            self.absorb(error)
-            return []
-        finally:
-            progress.done += 1
+            self.stop(error)
+            return schema.empty_table()
 
-    def absorb(self, error: BaseException) -> None:
-        if isinstance(error, Failed):
-            self.failure = self.failure or str(error)
-        elif not self.fatal:
-            self.fatal, self.pool.stopping = error, True
-            self.draining = self.loop.create_task(self.pool.drain())
-            self.draining.add_done_callback(lambda _: self.halt(error))
+    async def _start(self, rows: list[Row], work: Work, progress: Progress) -> list[asyncio.Task[list[Row]]]:
+        async def carry(row: Row) -> list[Row]:
+            try:
+                return await work(row)
+            except Exception as error:
+                self.stop(error)
+                return []
+            finally:
+                progress.done += 1
 
-    def halt(self, error: BaseException) -> None:
+        tasks = []
+        for row in rows:
+            await self.pool.wait_for_room()
+            if self.fatal:
+                break
+            task = asyncio.create_task(carry(row))
+            self.running.add(task)
+            task.add_done_callback(self.running.discard)
+            tasks.append(task)
+        return tasks
+
+    def stop(self, error: BaseException) -> None:
+        """Send nothing more, and end the build once what is being paid for has reached the journal."""
+        if self.fatal:
+            return
+        self.fatal = error
+        self.pool.session.stopping = True
+        silence = SILENCE_WHEN_STOPPING
+        if isinstance(error, Exception):
+            silence = min(silence, self.pool.settings.patience)
+        self.draining = self.loop.create_task(self.pool.drain(silence=silence))
+        self.draining.add_done_callback(lambda _: self._halt(error))
+
+    def _halt(self, error: BaseException) -> None:
         self.fatal = self.fatal or error
+        self.pool.session.stopping = True
         for task in self.running:
             task.cancel()
 
     def close(self) -> None:
-        self.call(self.pool.close())
+        self.submit(self.pool.close()).result()
         self.loop.call_soon_threadsafe(self.loop.stop)
         self.thread.join()
         self.loop.close()

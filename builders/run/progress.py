@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from time import monotonic
@@ -16,6 +16,8 @@ PLAIN_LINE_SECONDS = 10
 
 @dataclass
 class Tally:
+    """Every item that entered is kept, rejected or failed."""
+
     entered: int = 0
     kept: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
@@ -32,64 +34,79 @@ class Tally:
 
     def __str__(self) -> str:
         rejected = Counter(dict(self.rejected))  # the build's thread goes on counting
+        counts = f"kept {self.kept:,}, rejected {rejected.total():,}"
         reasons = ", ".join(f"{reason} {count:,}" for reason, count in rejected.most_common())
-        return f"kept {self.kept:,}, rejected {rejected.total():,}" + (f" ({reasons})" if reasons else "")
+        return f"{counts} ({reasons})" if reasons else counts
 
 
 def spending(pool: Pool, kept: int) -> str:
-    usages = [stage.usage for stage in pool.stages.values()]
-    tokens = sum(usage.prompt_tokens + usage.completion_tokens for usage in usages)
+    usages = [model.usage for model in list(pool.models.values())]
+    tokens = sum(usage.tokens for usage in usages)
     usd = sum(usage.usd or 0 for usage in usages)
-    unpriced = any(usage.usd is None for usage in usages)
-    cost = "cost unknown" if unpriced and not usd else f"{'at least ' * unpriced}${usd:,.4f}"
-    each = (
-        f" ({tokens / kept:,.0f} tokens{f' and ${usd / kept:.4f}' if usd else ''} a kept row)"
-        if kept and tokens
-        else ""
-    )
-    return f"{tokens:,} tokens, {cost}{each}"
+    cost = f"${usd:,.4f}"
+    if any(usage.usd is None for usage in usages):
+        cost = f"at least {cost}" if usd else "cost unknown"
+    about = "about " if any(usage.estimated for usage in usages) else ""
+    total = f"{about}{tokens:,} tokens, {cost}"
+    if not (kept and tokens):
+        return total
+    usd_each = f" and ${usd / kept:.4f}" if usd else ""
+    return f"{total} ({tokens / kept:,.0f} tokens{usd_each} a kept row)"
 
 
 class Progress:
+    """The display of one map."""
+
     def __init__(self, label: str, total: int, tally: Tally, pool: Pool) -> None:
-        self.label, self.total, self.tally, self.pool = label, total, tally, pool
-        self.done, self.began, self.tokens_before = 0, monotonic(), pool.new_tokens
-        self.done_before = 0
+        self.label = label
+        self.total = total
+        self.tally = tally
+        self.pool = pool
+        self.done = 0
+        self.done_from_journal = 0
+        self.began = monotonic()
+        self.tokens_before = pool.new_tokens
 
     def lines(self) -> list[str]:
         tokens = self.pool.new_tokens - self.tokens_before
         if not tokens:  # items read from the journal say nothing about the pace
-            self.done_before = self.done
-        elapsed, fresh = monotonic() - self.began, self.done - self.done_before
+            self.done_from_journal = self.done
+        elapsed = max(monotonic() - self.began, 1e-3)
+        fresh = self.done - self.done_from_journal
         left = timedelta(seconds=round(elapsed * (self.total - self.done) / fresh)) if fresh else "?"
         return [
-            f"{self.label} {self.done:,}/{self.total:,}, {tokens / max(elapsed, 1e-3):,.0f} tokens/s, {left} left",
-            *([str(self.tally)] if self.tally.entered else []),
+            f"{self.label} {self.done:,}/{self.total:,}, {tokens / elapsed:,.0f} tokens/s, {left} left",
+            str(self.tally),
             spending(self.pool, self.tally.kept),
         ]
 
-    @contextmanager
-    def shown(self) -> Iterator[Callable[[], None]]:
+    def shown(self) -> AbstractContextManager[Callable[[], None]]:
         """Yields the function that brings the display up to date."""
-        if sys.stderr.isatty():
-            from rich.console import Console, Group
-            from rich.live import Live
-            from rich.progress_bar import ProgressBar
-            from rich.text import Text
+        return self._live() if sys.stderr.isatty() else self._plain()
 
-            with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
-                yield lambda: live.update(
-                    Group(ProgressBar(self.total, self.done, width=60), Text("\n" + "\n".join(self.lines()))),
-                    refresh=True,
-                )
-            return
-        last = monotonic()
+    @contextmanager
+    def _live(self) -> Iterator[Callable[[], None]]:
+        from rich.console import Console, Group
+        from rich.live import Live
+        from rich.progress_bar import ProgressBar
+        from rich.text import Text
 
-        def print_line() -> None:
-            nonlocal last
+        def refresh() -> None:
+            bar = ProgressBar(self.total, self.done, width=60)
+            live.update(Group(bar, Text("\n" + "\n".join(self.lines()))), refresh=True)
+
+        with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
+            yield refresh
+
+    @contextmanager
+    def _plain(self) -> Iterator[Callable[[], None]]:
+        printed_at = monotonic()
+
+        def refresh() -> None:
+            nonlocal printed_at
             lines = self.lines()
-            if monotonic() - last >= PLAIN_LINE_SECONDS:
-                last = monotonic()
+            if monotonic() - printed_at >= PLAIN_LINE_SECONDS:
+                printed_at = monotonic()
                 say("; ".join(lines))
 
-        yield print_line
+        yield refresh

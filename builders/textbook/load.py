@@ -1,52 +1,73 @@
 """From whatever `--source` names to English passages, with a person's corrections applied."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from builders.errors import InputError
-from builders.models.stage import Stage
 from builders.run import records
-from builders.run.build import Build
 from builders.run.hub import HubSource
+from builders.run.run import Run
+from builders.templates import SAMPLES
 from builders.text import say
 from builders.textbook import store
 from builders.textbook.pdf import UNREAD, Pdf
+from builders.textbook.settings import OCR, TRANSLATOR, TextbookSettings
 from builders.textbook.tables import passages_in
 from builders.textbook.translate import Translator, foreign_among
-from builders.textbook.types import Book, Passage
+from builders.textbook.types import EXERCISE, Book, Passage
 
 PAGES_AT_A_TIME, USUAL_CONCEPTS_ON_A_PAGE = 8, 1
 BEYOND_LIMIT = "not translated: beyond --limit"
 
 
+@dataclass
+class Textbook:
+    """What a recipe needs of the books that were read."""
+
+    sources: list[records.Source] = field(default_factory=list)
+    concepts: list[Passage] = field(default_factory=list)  # the first --limit that have no flag
+    exercises: list[Passage] = field(default_factory=list)
+    unread_concepts: int = 0  # expected on the pages that a dry run does not read
+
+
+def read_textbook(run: Run, settings: TextbookSettings) -> Textbook:
+    sources = settings.source or [str(SAMPLES / "textbook.md")]
+    if len(sources) > 1:
+        raise InputError("--source takes one textbook.")
+    reader = Reader(run)
+    passages = reader.read(sources[0], settings.title_column, settings.text_column)
+    concepts = [passage for passage in passages if passage.is_concept and not passage.flag]
+    exercises = [passage for passage in passages if passage.kind == EXERCISE]
+    return Textbook(sources, concepts[: settings.limit], exercises, reader.unread_concepts)
+
+
 class Reader:
-    def __init__(self, build: Build, ocr: Sequence[str], translator: Sequence[str]) -> None:
-        self.build, self.ocr, self.translator = build, ocr, translator
+    def __init__(self, run: Run) -> None:
+        self.run = run
         self.unread_concepts = 0  # expected on the pages that a dry run does not read
 
-    def read(self, source: str, title_column: str | None, text_column: str | None) -> list[Passage]:
-        path, folder = Path(source).expanduser(), (self.build.out / "textbook").resolve()
+    def read(self, source: records.Source, title_column: str | None, text_column: str | None) -> list[Passage]:
+        path, folder = Path(str(source)).expanduser(), (self.run.out / "textbook").resolve()
         if path.resolve() in (folder, folder / store.FILES["concept"]):  # our own files, as a person left them
             passages = [passage for name in store.FILES.values() for passage, _ in store.stored(folder / name)]
         else:
             book = self._book(source, path, title_column, text_column)
             for note in book.notes:
-                self.build.note(note)
-            passages = store.merge(self.build, self._in_english(book.passages))
+                self.run.note(note)
+            passages = store.merge(self.run, self._in_english(book.passages))
         if flagged := [f"{it.source} ({it.flag})" for it in passages if it.flag not in (None, BEYOND_LIMIT)]:
-            self.build.note(f"Set aside until corrected in textbook/: {'; '.join(flagged)}")
+            self.run.note(f"Set aside until corrected in textbook/: {'; '.join(flagged)}")
         kinds = Counter("concept" if it.is_concept else it.kind for it in passages)
         if not kinds["concept"] and not self.unread_concepts:
             raise InputError(f"{source}: no concept was found in it.")
         say("Read " + ", ".join(f"{kinds[kind]:,} {kind}{'s' * (kinds[kind] != 1)}" for kind in store.FILES) + ".")
         return passages
 
-    def _book(self, source: str, path: Path, title_column: str | None, text_column: str | None) -> Book:
+    def _book(self, source: records.Source, path: Path, title_column: str | None, text_column: str | None) -> Book:
         from builders.textbook import documents
 
-        if HubSource.parse(source):
+        if not isinstance(source, str) or HubSource.parse(source):
             return Book([passage for passage, _ in passages_in(source, title_column, text_column)])
         if not path.exists():
             raise InputError(f"{source}: no such file or folder.")
@@ -69,36 +90,31 @@ class Reader:
     def _scan(self, paths: list[Path]) -> Book:
         from builders.textbook.documents import read_pages
 
-        stage, limit = self._stage("ocr", self.ocr, 900), self.build.settings.limit
+        stage, limit = self.run.model(OCR), self.run.settings.limit
         pages: list[tuple[str, str]] = []
-        for pdf in [Pdf(path, self.build, stage) for path in paths]:
+        for pdf in [Pdf(path, self.run, stage) for path in paths]:
             step = PAGES_AT_A_TIME if limit else pdf.pages
             for first in range(0, pdf.pages, step):
                 # One concept more than wanted shows that the last one wanted is whole.
                 if limit and sum(it.is_concept for it in read_pages(pages).passages) + self.unread_concepts > limit:
                     break
                 pages += pdf.read(range(first, min(pdf.pages, first + step)))
-                self.unread_concepts = round(stage.forecast_requests * USUAL_CONCEPTS_ON_A_PAGE)
+                self.unread_concepts = round(self.run.forecast.of(stage).requests * USUAL_CONCEPTS_ON_A_PAGE)
         return marking_gaps(read_pages(pages))
 
     def _in_english(self, passages: list[Passage]) -> list[Passage]:
-        foreign, limit = foreign_among(passages), self.build.settings.limit
+        foreign, limit = foreign_among(passages), self.run.settings.limit
         if limit and len(starts := [at for at, it in enumerate(passages) if it.is_concept]) > limit:
             wanted = {it.id for it in passages[: starts[limit]]}
             later = {it.id: replace(it, flag=BEYOND_LIMIT) for it in foreign if it.id not in wanted}
             passages, foreign = [later.get(it.id, it) for it in passages], [it for it in foreign if it.id in wanted]
         if not foreign:
             return passages
-        if self.translator[0] == "none":
-            self.build.note(f"Passages that are not English were left as they are: {len(foreign):,}.")
+        if not self.run.uses(TRANSLATOR):
+            self.run.note(f"Passages that are not English were left as they are: {len(foreign):,}.")
             return passages
-        english = Translator(self.build, self._stage("translator", self.translator, 200)).translate(foreign)
+        english = Translator(self.run, self.run.model(TRANSLATOR)).translate(foreign)
         return [english.get(passage.id, passage) for passage in passages]
-
-    def _stage(self, name: str, models: Sequence[str], usual_tokens: int) -> Stage:
-        if models[0] == "none":
-            raise InputError(f"This source needs a model: give --{name} MODEL.")
-        return self.build.pool.stage(name, models, usual_tokens, temperature=0.2, max_tokens=8192)
 
 
 def marking_gaps(book: Book) -> Book:

@@ -4,17 +4,20 @@ import asyncio
 import base64
 import io
 import re
-from contextlib import closing, suppress
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from builders.errors import InputError, Rejected
-from builders.models.reasoning import loops, whole
-from builders.models.stage import Stage
+from builders.models.model import Model
+from builders.models.reasoning import finished_text, loops
+from builders.models.types import Reply
 from builders.release.shards import file_digest
-from builders.run.build import Build
+from builders.run.rows import Row, dataset_of, rows_of
+from builders.run.run import Run
+from builders.run.steps import Calls, Step
 from builders.text import digest, read_text, reading
 from builders.textbook.language import DECLINES, PREAMBLE
-from builders.textbook.store import replace_text
 
 MOST_PAGES, LONG_SIDE_PIXELS, PAGES_IN_MEMORY, DRAWS = 3000, 2000, 128, 3
 RULES = re.compile(r"[-_.·…|: ]{20,}")  # of tables and contents pages, which repeat without being a loop
@@ -36,15 +39,23 @@ def is_transcription(text: str, letters_on_page: int) -> bool:
     return text.strip(".*") != "UNREADABLE" and letters(text) + LETTERS_IN_FIGURES >= letters_on_page / 3
 
 
-class Pdf:
-    def __init__(self, path: Path, build: Build, stage: Stage) -> None:
+@dataclass(frozen=True)
+class Page(Row):
+    """One page's Markdown."""
+
+    number: int
+    text: str = UNREAD
+
+
+class Pdf(Step):
+    def __init__(self, path: Path, run: Run, model: Model) -> None:
         import pypdfium2
 
-        self.name, self.build, self.stage = path.name, build, stage
-        self.instruction = build.prompt("ocr").text()
+        self.name, self.run, self.model = path.name, run, model
+        self.instruction = run.prompt("ocr").text()
         with reading(path):
             # Named for the content, so that corrections never land on the pages of another edition.
-            self.folder = build.out / "textbook" / "pages" / f"{path.stem}-{file_digest(path)[:8]}"
+            self.folder = run.out / "textbook" / "pages" / f"{path.stem}-{file_digest(path)[:8]}"
         try:
             self.document = pypdfium2.PdfDocument(path)
         except pypdfium2.PdfiumError as error:
@@ -58,25 +69,27 @@ class Pdf:
 
     def read(self, indices: range) -> list[tuple[str, str]]:
         """Each page's label and Markdown."""
-        from datasets import Value
+        blank = dataset_of((Page(f"{self.folder.name}-page-{index + 1}", index + 1) for index in indices), Page)
+        pages = list(rows_of(self.run.map(blank, self, into=Page, label="pages"), Page))
+        if unread := [str(page.number) for page in pages if UNREAD in page.text]:
+            where = self.folder.relative_to(self.run.out)
+            self.run.note(f"{self.name}: could not read page {', '.join(unread)}. Type the text in under {where}.")
+        return [(f"{self.name}, page {page.number}", page.text) for page in pages]
 
-        pages = self.build.map("pages", indices, self._page, number=Value("int32"), text=Value("string")).to_list()
-        if unread := [str(page["number"]) for page in pages if UNREAD in page["text"]]:
-            where = self.folder.relative_to(self.build.out)
-            self.build.note(f"{self.name}: could not read page {', '.join(unread)}. Type the text in under {where}.")
-        return [(f"{self.name}, page {page['number']}", page["text"]) for page in pages]
+    def calls(self) -> list[Calls]:
+        return [Calls(self.model)]
 
-    async def _page(self, index: int) -> list[dict[str, object]]:
-        path, journal = self.folder / f"page-{index + 1:04}.md", self.build.pool.journal
+    async def __call__(self, page: Page) -> list[Page]:
+        index = page.number - 1
+        path, journal = self.folder / f"page-{index + 1:04}.md", self.run.journal
         note = f"page {self.folder.name}/{path.name}"
         ours = journal.recall(note) or []
         text = read_text(path) if path.exists() else None
         if text is None or digest(text) in ours:
             text = await self._transcribe(index) + "\n"
-            if not self.build.settings.dry_run:
-                journal.note(note, sorted({*ours, digest(text)}))
-                replace_text(path, text)
-        return [{"number": index + 1, "text": text}]
+            journal.note(note, sorted({*ours, digest(text)}))
+            self.run.write_text(path, text)
+        return [replace(page, text=text)]
 
     async def _transcribe(self, index: int) -> str:
         import pypdfium2
@@ -90,12 +103,17 @@ class Pdf:
             if not image:
                 return ""
             content = [{"type": "text", "text": self.instruction}, {"type": "image_url", "image_url": {"url": image}}]
-            for draw in range(DRAWS):
-                with suppress(Rejected):
-                    text = whole(await self.stage.ask([{"role": "user", "content": content}], draw))[1]
-                    if is_transcription(text, letters_on_page):
-                        return PREAMBLE.sub("", text).replace("\r\n", "\n")
-        return UNREAD
+
+            def transcription(reply: Reply) -> str:
+                text = finished_text(reply)
+                if not is_transcription(text, letters_on_page):
+                    raise Rejected("not_transcribed", "the reply is not the page's text")
+                return PREAMBLE.sub("", text).replace("\r\n", "\n")
+
+            try:
+                return await self.model.ask([{"role": "user", "content": content}], parse=transcription, draws=DRAWS)
+            except Rejected:
+                return UNREAD
 
     def _render(self, index: int) -> tuple[str | None, int]:
         """The page as a data URL, or None if it is blank, and how many letters its text layer has."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from builders.errors import InputError
-from builders.run.records import Record, read_records
+from builders.run.records import Record, Source, read_records
 from builders.text import digest
 from builders.textbook.types import Passage
 
@@ -14,7 +14,7 @@ MOST_CHARS = 200_000
 
 
 def passages_in(
-    source: str, title_column: str | None = None, text_column: str | None = None
+    source: Source, title_column: str | None = None, text_column: str | None = None
 ) -> Iterator[tuple[Passage, Record]]:
     titles = (title_column.strip().lower(),) if title_column else TITLES
     texts = (text_column.strip().lower(),) if text_column else TEXTS

@@ -1,13 +1,17 @@
 """Translates passages into English, with one glossary for the whole book and every formula checked."""
 
 import re
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
 
 from builders.errors import Rejected
-from builders.models.reasoning import whole
-from builders.models.stage import Stage
-from builders.run.build import Build
+from builders.models.model import Model
+from builders.models.reasoning import finished_text
+from builders.models.types import Reply
+from builders.run.rows import Row, dataset_of, rows_of
+from builders.run.run import Run
+from builders.run.steps import Calls, Step
+from builders.text import digest
 from builders.textbook.language import DECLINES, PREAMBLE, formulas, is_foreign, prose
 from builders.textbook.types import Passage
 
@@ -26,72 +30,81 @@ def foreign_among(passages: list[Passage]) -> list[Passage]:
     ]
 
 
-class Translator:
-    def __init__(self, build: Build, stage: Stage) -> None:
-        self.build, self.stage = build, stage
-        self.prompt = build.prompt("translate", "context", "glossary")
+@dataclass(frozen=True)
+class Piece(Row):
+    """A term, a title or a passage's text."""
+
+    text: str
+    context: str = ""  # of a term
+    english: str | None = None
+
+
+def read_translation(reply: Reply, text: str) -> str:
+    english = PREAMBLE.sub("", finished_text(reply))
+    if DECLINES.match(english) or english.count("\n\n") > text.count("\n\n") + 2 * text.count("$$"):
+        raise Rejected("chatter", "the reply is not the translation alone")
+    before = formulas(text)
+    after = formulas(english)
+    changed = list((before - after) + (after - before))
+    if changed:
+        raise Rejected("formula", f"the formula ${changed[0]}$ was lost, changed or added")
+    if is_foreign(english):
+        raise Rejected("language", "the reply is not English")
+    return english
+
+
+class Translator(Step):
+    """Translates the book's terms first, and then each piece with the terms that it uses."""
+
+    def __init__(self, run: Run, model: Model) -> None:
+        self.run = run
+        self.model = model
+        self.prompt = run.prompt("translate", "context", "glossary")
+        self.glossary: dict[str, str] = {}
+
+    def calls(self) -> list[Calls]:
+        return [Calls(self.model)]
+
+    async def __call__(self, piece: Piece) -> list[Piece]:
+        terms = [(term, word) for term, word in self.glossary.items() if term in piece.text.lower()]
+        system = self.prompt.text(context=piece.context, glossary=terms)
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": piece.text}]
+        english = await self.model.ask(messages, parse=partial(read_translation, text=piece.text), draws=DRAWS)
+        return [replace(piece, english=english)]
 
     def translate(self, passages: list[Passage]) -> dict[str, Passage]:
         """The passages in English, by id. One whose translation cannot be trusted is flagged."""
-        from datasets import Value
-
-        glossary = self._glossary(passages)
-
-        async def carry(index: int) -> list[dict[str, Any]]:
-            passage, english = passages[index], {}
-            for field, text in (("text", passage.text), ("title", passage.title)):
-                terms = [(term, word) for term, word in glossary.items() if term in text.lower()]
-                try:
-                    english[field] = await self._english(text, terms)
-                except Rejected as fault:
-                    english |= {field: text, "flag": f"not translated: {fault.detail}"}
-            return [{"index": index, **english}]
-
-        texts = dict.fromkeys(("title", "text", "flag"), Value("string"))
+        terms = self._map(terms_in(passages), "terms").values()
+        self.glossary = {it.text: it.english.strip("*_. ") for it in terms if it.english and len(it.english) < 100}
+        texts = [Piece(f"{it.id}-text", it.text) for it in passages]
+        done = self._map(texts + [Piece(f"{it.id}-title", it.title) for it in passages], "translations")
         result = {}
-        for row in self.build.map("translations", range(len(passages)), carry, index=Value("int32"), **texts):
-            old = passages[row.pop("index")]
-            row["flag"] = row["flag"] or old.flag
-            result[old.id] = replace(old, original_title=old.title, original_text=old.text, **row)
+        for old in passages:
+            text = done.get(f"{old.id}-text")
+            title = done.get(f"{old.id}-title")
+            if text and title:
+                fault = title.detail or text.detail
+                result[old.id] = replace(
+                    old,
+                    title=title.english or old.title,
+                    text=text.english or old.text,
+                    original_title=old.title,
+                    original_text=old.text,
+                    flag=f"not translated: {fault}" if fault else old.flag,
+                )
         return result
 
-    def _glossary(self, passages: list[Passage]) -> dict[str, str]:
-        """Emphasised terms get a call each, so that editing one passage leaves the others' prompts as they were."""
-        from datasets import Value
+    def _map(self, pieces: list[Piece], label: str) -> dict[str, Piece]:
+        done = self.run.map(dataset_of(pieces, Piece), self, into=Piece, label=label)
+        return {piece.id: piece for piece in rows_of(done, Piece)}
 
-        contexts: dict[str, str] = {}
-        for passage in passages:
-            for match in EMPHASIS.finditer(text := prose(passage.text)):
-                contexts.setdefault(
-                    match[2].strip(" .,:;。，").lower(), text[max(0, match.start() - 150) : match.end() + 150]
-                )
-        terms = list(contexts)
 
-        async def carry(index: int) -> list[dict[str, Any]]:
-            try:
-                return [
-                    {"term": terms[index], "english": await self._english(terms[index], [], contexts[terms[index]])}
-                ]
-            except Rejected:
-                return []
-
-        rows = self.build.map("terms", range(len(terms)), carry, term=Value("string"), english=Value("string"))
-        return {row["term"]: row["english"].strip("*_. ") for row in rows if len(row["english"]) < 100}
-
-    async def _english(self, text: str, glossary: list[tuple[str, str]], context: str = "") -> str:
-        system = self.prompt.text(context=context, glossary=glossary)
-        messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
-        for draw in range(DRAWS):
-            try:
-                english = PREAMBLE.sub("", whole(await self.stage.ask(messages, draw))[1])
-                if DECLINES.match(english) or english.count("\n\n") > text.count("\n\n") + 2 * text.count("$$"):
-                    raise Rejected("chatter", "the reply is not the translation alone")
-                before, after = formulas(text), formulas(english)
-                if changed := list((before - after) + (after - before)):
-                    raise Rejected("formula", f"the formula ${changed[0]}$ was lost, changed or added")
-                if is_foreign(english):
-                    raise Rejected("language", "the reply is not English")
-                return english
-            except Rejected as error:
-                fault = error
-        raise fault
+def terms_in(passages: list[Passage]) -> list[Piece]:
+    """Emphasised terms get a call each, so that editing one passage leaves the others' prompts as they were."""
+    contexts: dict[str, str] = {}
+    for passage in passages:
+        text = prose(passage.text)
+        for match in EMPHASIS.finditer(text):
+            context = text[max(0, match.start() - 150) : match.end() + 150]
+            contexts.setdefault(match[2].strip(" .,:;。，").lower(), context)
+    return [Piece(f"term-{digest(term)}", term, context) for term, context in contexts.items()]

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field
 
+from builders.run.rows import Row
+
 EXAMPLE, EXERCISE = "example", "exercise"
 
 
 @dataclass(frozen=True)
-class Passage:
+class Passage(Row):
     """A concept, an example or an exercise."""
 
-    id: str
     title: str
     text: str
     kind: str  # definition, theorem, proposition, lemma, corollary, section, concept; or example, exercise
@@ -18,6 +19,8 @@ class Passage:
     original_title: str | None = None  # set where the passage was translated
     original_text: str | None = None
     flag: str | None = None  # why a person should look at it; a flagged concept gets no questions
+    book: str | None = None
+    section: str | None = None
 
     @property
     def is_concept(self) -> bool:

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from builders import quizzes, roleplay
 from builders.errors import BuildError, InputError
-from builders.models import batch
+from builders.models.backends import batch
 from tests.helpers import chats, command, manifest, rows, wait_until, write_lines
 from tests.servers import competent, completion, error
 
@@ -71,8 +71,8 @@ def test_requests_lost_to_a_kill_still_count_against_the_budget(openai, paid):
     wait_until(lambda: len(openai.requests) == 3)  # each could cost 16 cents
     process.kill()
     process.wait()
-    with pytest.raises(BuildError, match="may have been billed"):
-        roleplay.build(**paid, budget=0.5)
+    with pytest.raises(BuildError, match=r"\$0.06\d\d may have been billed"):  # twice a usual reply each
+        roleplay.build(**paid, budget=0.2)
     assert len(openai.requests) == 3
 
 

@@ -10,7 +10,7 @@ from transformers import pipeline
 
 from builders.errors import InputError
 from builders.models.types import TOO_LONG
-from builders.quiz.judge import read_verdict, schema
+from builders.quiz.verdict import read_verdict, schema
 from tests.benchmarks.server import REFUSAL
 from tests.helpers import SMALL_MODEL, ask_all, user
 
@@ -26,12 +26,12 @@ def test_one_batch_mixes_grammars_and_an_over_long_prompt_fails_alone():
     requests += [(user("word " * 9000), {}), (user("Tell a very long story."), {"shape": "[a-z ]{2000}"})]
     number, verdict, too_long, story = ask_all(f"transformers:{SMALL_MODEL}", requests, max_tokens=64)
     assert re.fullmatch(r"Number: \d\d", number.content) and re.fullmatch("[0-9a-f]{40}", number.revision)
-    assert 1 <= read_verdict(verdict.content).confidence <= 10
+    assert 1 <= read_verdict(verdict).confidence <= 10
     assert (too_long.finish, story.finish in ("length", "repetition"), story.completion_tokens) == (TOO_LONG, True, 64)
 
 
 def test_a_seed_gives_the_same_reply_and_an_attempt_another():
-    draws = [(user("Invent a name for a ship."), {"attempt": n}) for n in range(2)]
+    draws = [(user("Invent a name for a ship."), {"first_draw": n}) for n in range(2)]
     first, again = ([it.content for it in ask_all(f"transformers:{SMALL_MODEL}", draws, out=out)] for out in "ab")
     assert first == again and first[0] != first[1]
 

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from builders import roleplay
-from builders.models.vllm_server import flags
-from builders.quiz.judge import read_verdict, schema
+from builders.models.backends.vllm_server import flags
+from builders.quiz.verdict import read_verdict, schema
 from tests.helpers import SMALL_MODEL, ask_all, cli, command, manifest, rows, sharegpt, user, wait_until, write_lines
 
 pytestmark = pytest.mark.vllm
@@ -79,12 +79,12 @@ def test_a_running_server_takes_our_schema_and_rejects_a_long_history_alone():
             with Path(settings["source"]).open("a") as file:
                 file.write(Path(write_lines("long.jsonl", [sharegpt("word " * 3000, "Hi")])).read_text())
             roleplay.build(**settings)
-            draws = [(user("Review: 1 + 1 = 2"), {"shape": schema(4), "attempt": n}) for n in range(16)]
+            draws = [(user("Review: 1 + 1 = 2"), {"shape": schema(4), "first_draw": n}) for n in range(16)]
             verdicts = [it for it in ask_all(model, draws, out="judge", max_tokens=400) if it.finish == "stop"]
         finally:
             process.terminate()
     assert manifest()["funnel"]["rejected"]["too_long"] == 1 and rows()
-    assert verdicts and all(1 <= read_verdict(it.content).confidence <= 10 for it in verdicts)
+    assert verdicts and all(1 <= read_verdict(it).confidence <= 10 for it in verdicts)
 
 
 def test_long_prompts_are_answered_and_an_engine_that_dies_is_named_as_the_cause():

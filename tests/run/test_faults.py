@@ -8,6 +8,7 @@ import resource
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
@@ -30,8 +31,12 @@ def launch(builder, settings):
     return subprocess.Popen(command(builder, settings), stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
 
 
-def stop(process, how):
+def stop(process, how, has_hung_requests=True):
     process.send_signal(how)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(0.5)
+    if process.poll() is None and has_hung_requests:  # the first interrupt waits for them
+        process.send_signal(how)
     message = process.communicate(timeout=60)[1]
     assert process.returncode == (-how if how == signal.SIGKILL else 1) and "Traceback" not in message, message
 
@@ -72,7 +77,7 @@ def test_a_build_stopped_while_writing_leaves_the_last_one_loadable(server, chat
     settings = chat_settings | {"formats": ["sharegpt", "axolotl"]}
     process = launch("roleplay", settings)
     wait_until(Path("out/.staging/data").exists)
-    stop(process, how)
+    stop(process, how, has_hung_requests=False)
     calls = len(server.requests)
     assert len(load_dataset("out")["train"]) == 12
     assert len(roleplay.build(**settings)["train"]) == 1200 and len(server.requests) == calls
@@ -85,12 +90,12 @@ import signal, sys, time, weakref
 from builders.roleplay import RoleplaySettings
 from builders.run.cli import run_command
 
-def recipe(settings):
+def recipe(run, settings):
     watcher = weakref.ref(set(), lambda _: signal.raise_signal(signal.SIGTERM))
     for _ in range(200):
         time.sleep(0.1)
 
-sys.exit(run_command(RoleplaySettings, recipe, None))
+sys.exit(run_command(recipe, RoleplaySettings))
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.returncode == 1 and result.stderr.startswith("Stopped.")

@@ -15,9 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from builders.errors import BuildError, InputError
-from builders.models.http import Http, Response
-from builders.models.protocol import parse
-from builders.models.types import Passing
+from builders.models.backends.http import Http, Listener, Response
+from builders.models.types import TransientError
 
 LOG_LINES = 25
 # For the sockets between vLLM's own processes.
@@ -76,9 +75,9 @@ class VllmServer:
             start_new_session=True,
         )
         while self.process.poll() is None:
-            with suppress(Passing):
+            with suppress(TransientError):
                 if (response := await self.http.request("GET", "/models")).status == 200:
-                    return parse(response)["data"][0]["max_model_len"]
+                    return response.json()["data"][0]["max_model_len"]
             await asyncio.sleep(0.25)
         raise BuildError(f"vLLM ended while starting:\n{self.last_words}")
 
@@ -90,10 +89,12 @@ class VllmServer:
         causes = list(dict.fromkeys(line[:400] for line in lines if "Error: " in line or "error: " in line))
         return "\n".join((causes or lines)[-LOG_LINES:])
 
-    async def request(self, method: str, path: str, body: bytes | None = None) -> Response:
+    async def request(
+        self, method: str, path: str, body: bytes | None = None, listener: Listener | None = None
+    ) -> Response:
         if self.process and self.process.poll() is not None:
-            raise Passing(f"vLLM has ended:\n{self.last_words}")
-        return await self.http.request(method, path, body)
+            raise TransientError(f"vLLM has ended:\n{self.last_words}", gone=True)
+        return await self.http.request(method, path, body, listener)
 
     async def close(self) -> None:
         if self.process:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from builders.errors import Failed
-from builders.models.cost import prompt_size
-from builders.models.in_process import InProcess, Job
+from builders.models.backends.in_process import InProcess, Job
+from builders.models.sizes import likely_tokens
 from builders.models.types import TOO_LONG, Reply
 
 CPU_BATCH, GPU_BATCH = 16, 64
@@ -39,7 +39,7 @@ class Generator(InProcess):
         import torch
 
         # A batch is padded to its longest prompt, so the oldest job takes those most like it.
-        sizes = {job: prompt_size(job.request.messages)[0] for job in jobs}
+        sizes = {job: likely_tokens(job.request.messages) for job in jobs}
         alike = sorted(jobs, key=lambda job: abs(sizes[job] - sizes[jobs[0]]))
         batch = [job for job in alike[: self.batch_size] if abs(sizes[job] - sizes[jobs[0]]) <= sizes[jobs[0]] + 200]
         try:
@@ -65,7 +65,7 @@ class Generator(InProcess):
         return self.processor.apply_chat_template(chats, processor_kwargs={"padding": True}, **options)
 
     def _generate(self, batch: list[Job]) -> None:
-        from builders.models.sampler import Draw, Sampler
+        from builders.models.backends.sampler import Draw, Sampler
 
         inputs = self._encode(batch).to(self.model.device)
         lengths = inputs["attention_mask"].sum(dim=1).tolist()

@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from builders.errors import InputError
-from builders.models.openai import VLLM_SLOTS
-from builders.models.protocol import ChatServer, Dialect
+from builders.models.backends.chat_server import ChatServer
+from builders.models.backends.dialect import Dialect
+from builders.models.backends.openai import VLLM_SLOTS
+from builders.models.backends.vllm_server import LOOPBACK, VllmServer, find_vllm, is_cpu_build
 from builders.models.settings import ModelSettings, Spec
 from builders.models.types import Backend, Replica
-from builders.models.vllm_server import LOOPBACK, VllmServer, find_vllm, is_cpu_build
 from builders.models.weights import find_revision
 from builders.text import digest, say
 
 if TYPE_CHECKING:
-    from builders.models.ray import RayServer
+    from builders.models.backends.ray import RayServer
 
 NO_GPU = """{model} needs a GPU, and this machine shows none. Instead you can:
   try the pipeline on the CPU:   --preset local
@@ -37,7 +38,9 @@ def visible_gpus() -> list[str]:
 
 
 class Vllm(Backend):
-    def __init__(self, spec: Spec, settings: ModelSettings, models_sharing: int) -> None:
+    def __init__(self, spec: Spec, settings: ModelSettings, neighbours: list[Spec]) -> None:
+        models_sharing = sum(other.backend == "vllm" for other in neighbours)
+        self.replicas = settings.replicas or 1
         self.spec, self.settings = spec, settings
         self.options: dict[str, Any] = {"trust_remote_code": True} if settings.trust_remote_code else {}
         if models_sharing > 1 and not settings.ray:
@@ -57,8 +60,8 @@ class Vllm(Backend):
             raise InputError(NO_GPU.format(model=self.spec.public))
         if not command:
             raise InputError(f'{self.spec.public} needs vLLM. Run: pip install ".[vllm]"')
-        if 0 < len(gpus) < self.settings.replicas:
-            raise InputError(f"--replicas {self.settings.replicas} needs as many GPUs; this machine shows {len(gpus)}.")
+        if 0 < len(gpus) < self.replicas:
+            raise InputError(f"--replicas {self.replicas} needs as many GPUs; this machine shows {len(gpus)}.")
 
     async def check_model(self) -> None:
         self.dialect.revision = await asyncio.to_thread(find_revision, self.spec, self.options.get("revision"))
@@ -66,19 +69,19 @@ class Vllm(Backend):
     async def start(self) -> Sequence[Replica]:
         say(f"Starting vLLM with {self.spec.public}; this takes minutes.")
         if self.settings.ray:
-            from builders.models.ray import place
+            from builders.models.backends.ray import place
 
-            remote = await asyncio.to_thread(place, self.settings.ray, self.settings.replicas, self.options)
+            remote = await asyncio.to_thread(place, self.settings.ray, self.replicas, self.options)
             self.servers += remote
             starts = [server.start(self.spec.model) for server in remote]
         else:
-            starts = [self._start_here(index) for index in range(self.settings.replicas)]
+            starts = [self._start_here(index) for index in range(self.replicas)]
         self.dialect.is_vllm, self.dialect.context = True, min(await asyncio.gather(*starts))
         return [ChatServer(server, self.dialect) for server in self.servers]
 
     async def _start_here(self, index: int) -> int:
         gpus, options, env = visible_gpus(), dict(self.options), dict(LOOPBACK)
-        if share := len(gpus) // self.settings.replicas:
+        if share := len(gpus) // self.replicas:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(gpus[index * share : (index + 1) * share])
             if not any(name.endswith("_parallel_size") for name in options):
                 options["tensor_parallel_size"] = 1 << (share.bit_length() - 1)  # attention heads must divide by it

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from builders.errors import InputError
-from builders.models.in_process import InProcess, Job
+from builders.models.backends.in_process import InProcess, Job
 from builders.models.types import TOO_LONG, Reply
 
 USER_MARK, REPLY_MARK = "<|user|>\n", "\n<|assistant|>\n"  # the form that Minos-v1 was trained on

@@ -13,9 +13,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import builders
 from builders.errors import BuildError, InputError
-from builders.models.http import Response
-from builders.models.types import Passing
-from builders.models.vllm_server import LOOPBACK, VllmServer
+from builders.models.backends.http import Listener, Response
+from builders.models.backends.vllm_server import LOOPBACK, VllmServer
+from builders.models.types import TransientError
 
 PLACEMENT_SECONDS = 600
 
@@ -35,11 +35,13 @@ class RayServer:
         except ray.exceptions.RayError as error:
             raise BuildError(f"A replica died while starting: {error}") from None
 
-    async def request(self, method: str, path: str, body: bytes | None = None) -> Response:
+    async def request(
+        self, method: str, path: str, body: bytes | None = None, listener: Listener | None = None
+    ) -> Response:
         try:
             return await self.actor.request.remote(method, path, body)
         except ray.exceptions.RayError as error:
-            raise Passing(f"a Ray replica is gone ({type(error).__name__})") from None
+            raise TransientError(f"a Ray replica is gone ({type(error).__name__})", gone=True) from None
 
     async def close(self) -> None:
         with suppress(ray.exceptions.RayError, TimeoutError):

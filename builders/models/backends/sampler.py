@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from llguidance import LLMatcher
 
-from builders.models.in_process import Job
+from builders.models.backends.in_process import Job
 from builders.models.reasoning import loops
 from builders.models.types import Reply
 

@@ -1,0 +1,62 @@
+"""Stops a stage whose first replies are all of no use, before the rest are paid for."""
+
+from builders.errors import BuildError, Rejected
+from builders.models.journal import Journal
+from builders.models.settings import Role
+from builders.models.types import Draw, Reply
+
+ENOUGH_TO_TELL = 16
+UNFINISHED = ("cut_off", "still_thinking")
+SHOWN_CHARS = 1500
+
+
+class FirstReplies:
+    """Until one reply is usable, nothing shows that the server works, so its garbage is not kept as verdicts."""
+
+    def __init__(self, role: Role, journal: Journal) -> None:
+        self.role = role
+        self.journal = journal
+        self.is_proven = False
+        self.useless = 0
+        self.garbage: list[Reply] = []
+
+    def saw_recalled(self, draw: Draw) -> None:
+        if not draw.rejection:
+            self._proven()
+
+    def saw_new(self, draw: Draw) -> None:
+        if self.is_proven:
+            return
+        if not draw.rejection:
+            self._proven()
+            return
+        if draw.is_garbage:
+            self.garbage.append(draw.reply)
+            self.journal.set_void(draw.reply, True)
+        elif draw.rejection.reason not in UNFINISHED:
+            return
+        self.useless += 1
+        if self.useless >= ENOUGH_TO_TELL:
+            shown = (draw.reply.content or draw.reply.reasoning)[:SHOWN_CHARS] or "(no text)"
+            raise BuildError(
+                f"None of the {self.role.name}'s first {self.useless} replies can be used: {draw.rejection.detail}. "
+                f"{self._likely_cause(draw.rejection)}\nOne of its replies:\n{shown}"
+            )
+
+    def _proven(self) -> None:
+        self.is_proven = True
+        while self.garbage:
+            self.journal.set_void(self.garbage.pop(), False)
+
+    def _likely_cause(self, rejection: Rejected) -> str:
+        name = self.role.name
+        if rejection.reason == "cut_off":
+            return f"The model needs more room, as one that reasons does: raise --sampling {name}.max_tokens."
+        if rejection.reason == "still_thinking":
+            return "The server's reasoning parser probably does not match the model."
+        if rejection.reason == "empty":
+            return "The server is probably broken, or has the wrong chat template."
+        return (
+            f"The model is probably too small for the form, or the prompt does not ask for it. Try another "
+            f"--{self.role.flag}; or, if its server mishandles constraints, --sampling {name}.response_format=null."
+        )

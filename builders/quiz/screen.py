@@ -1,0 +1,66 @@
+"""The verdicts on a question that rest on other texts: an evaluation set, and the other questions."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from builders.errors import Rejected
+from builders.quiz.checks import check, duplicate_keys
+from builders.quiz.existing import evaluation_texts
+from builders.quiz.overlap import Overlap
+from builders.quiz.rows import Quiz
+from builders.run.rows import dataset_of, rows_of
+from builders.run.steps import Step
+from builders.text import digest
+from builders.textbook.types import Passage
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+
+def first_fault(quiz: Quiz) -> Rejected | None:
+    try:
+        check(quiz)
+    except Rejected as verdict:
+        return verdict
+    return None
+
+
+CHECKS = [first_fault]
+
+
+class Decontaminate(Step):
+    """Rejects a question that overlaps the book's exercises or an evaluation set."""
+
+    def __init__(self, exercises: Sequence[Passage], excluded: Sequence[Any]) -> None:
+        labelled = [(f"the exercise at {exercise.source}", exercise.text) for exercise in exercises]
+        self.overlap = Overlap(chain(*map(evaluation_texts, excluded), labelled))
+
+    async def __call__(self, quiz: Quiz) -> list[Quiz]:
+        item = self.overlap.find(quiz)
+        if item:
+            raise Rejected("contaminated", f"overlaps {item}")
+        return [quiz]
+
+
+def mark_duplicates(quizzes: "Dataset", record: type[Quiz]) -> "Dataset":
+    """Of the copies that passed review, the first stays. Every row gets an id of its own."""
+    return dataset_of(without_duplicates(rows_of(quizzes, record)), record)
+
+
+def without_duplicates(quizzes: Iterator[Quiz]) -> Iterator[Quiz]:
+    copies = Counter[str]()
+    first_ids: dict[str, str] = {}  # by duplicate key
+    for quiz in quizzes:
+        copies[quiz.id] += 1
+        if copies[quiz.id] > 1:
+            quiz = replace(quiz, id=f"{quiz.id}-{copies[quiz.id]}")
+        keys = [] if quiz.reason else [digest(key) for key in duplicate_keys(quiz)]
+        first = next((first_ids[key] for key in keys if key in first_ids), None)
+        if first:
+            yield quiz.rejected(Rejected("duplicate", f"asks the same as {first}"))
+        else:
+            first_ids.update(dict.fromkeys(keys, quiz.id))
+            yield quiz

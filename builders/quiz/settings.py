@@ -1,0 +1,73 @@
+"""The quiz builder's models and settings."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from builders.errors import InputError
+from builders.models.settings import Count, Role, doc
+from builders.run.settings import Sources
+from builders.templates import CARDS
+from builders.textbook.settings import OCR, TRANSLATOR, TextbookSettings
+
+DEFAULT_JUDGE = "openai:gpt-4o"
+# Reasoning models that read images and cost about what GPT-4o did, best first.
+JUDGE_SUCCESSORS = ("openai:gpt-6.2-sol", "openai:gpt-6.1-sol", "openai:gpt-5.6-terra", "openai:gpt-5.4")
+SMALL_MODEL = "transformers:HuggingFaceTB/SmolLM2-360M-Instruct"
+
+GENERATOR = Role(
+    "generator", usual_tokens=1400, max_tokens=8192, first_limit=2560, sampling={"temperature": 0.7, "top_p": 0.95}
+)
+SOLVER = Role("solver", usual_tokens=300, max_tokens=4096, first_limit=768, sampling={"temperature": 0.6})
+JUDGE = Role("judge", usual_tokens=150, max_tokens=4096, first_limit=400, sampling={"temperature": 0.3})
+
+
+class QuizSettings(TextbookSettings, kw_only=True):
+    """The flags of `build-quizzes`."""
+
+    NAME = "quizzes"
+    COMMAND = "build-quizzes"
+    ROLES = (OCR, TRANSLATOR, GENERATOR, SOLVER, JUDGE)
+    PAGES = CARDS / "quizzes"
+    GROUP = "concept_id"
+    LOCAL_PRESET = {
+        "generator": SMALL_MODEL,
+        "judge": SMALL_MODEL,
+        "solver": "none",
+        "questions": (1, 2),
+        "plants": 0,
+        "sampling": {"generator": {"max_tokens": 400}, "judge": {"max_tokens": 150}},
+    }
+
+    quizzes: Annotated[Any, doc("review these quizzes instead of generating", "FILE")] = None
+    generator: Annotated[str, doc("writes the questions", "MODEL")] = "vllm:Qwen/Qwen2.5-72B-Instruct"
+    solver: Annotated[str | None, doc("answers each question blind (default: the generator)", "MODEL")] = None
+    judge: Annotated[str | None, doc(f"six-point review (default: {DEFAULT_JUDGE} or its successor)", "MODEL")] = None
+    difficulty: Annotated[str, doc("how hard the questions are", "WORD")] = "intermediate"
+    questions: Annotated[tuple[Count, Count], doc("fewest and most questions on a concept", "N")] = (5, 10)
+    exclude: Annotated[Sources, doc("evaluation sets that no question may overlap", "DATASET_OR_FILE")] = []
+    keep_exercises: Annotated[bool, doc("allow questions that overlap the textbook's exercises")] = False
+    plants: Annotated[int, Meta(ge=0), doc("wrong keys shown to the judge as a test", "N")] = 20
+    formats: Annotated[list[Literal["verl", "sft"]] | None, doc("extra exports (default: all)")] = None
+
+    @property
+    def reviews_given(self) -> bool:
+        return self.quizzes is not None
+
+    def check(self) -> None:
+        super().check()
+        if self.questions[0] > self.questions[1]:
+            raise InputError("--questions takes the fewest first, as in --questions 5 10.")
+        if self.until and (self.reviews_given or self.push):
+            raise InputError("--until concepts only reads the textbook; it cannot go with --quizzes or --push.")
+        if self.generator == "none" and not (self.reviews_given or self.until):
+            raise InputError("--generator none needs --quizzes or --until concepts.")
+
+    def models_for(self, role: Role) -> tuple[str, ...]:
+        """A model that the user named has no successor."""
+        named = getattr(self, role.name)
+        if named:
+            return (named,)
+        if role is SOLVER:
+            return (self.generator,)
+        return (self.judge,) if self.judge else (DEFAULT_JUDGE, *JUDGE_SUCCESSORS)

@@ -1,0 +1,211 @@
+"""One reader for each kind of table file, behind one suffix table. JSON and CSV files may be compressed.
+
+`datasets` reads Parquet and Arrow. JSON and CSV are read here, because its readers name no line, and take neither a
+title above the header nor rows of differing shapes.
+"""
+
+import csv
+import glob
+import io
+import json
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from builders.errors import InputError
+from builders.text import decode_json, reading
+
+Entry = tuple[str, int, Any]  # a unit such as "line", its number, and the value or the `InputError` that stood there
+COMPRESSED = (".gz", ".bz2", ".zst", ".lz4")
+MOST_ROW_CHARS = 16_000_000
+MOST_FILE_CHARS = 2_000_000_000
+MOST_DEPTH = 100
+HEADER_WITHIN = 20  # lines
+HEADER_CHARS = 10_000
+SEPARATORS = "|;\t,"  # the likeliest last
+
+
+def lower_keys(value: object) -> dict[str, Any]:
+    return {str(name).strip().lower(): item for name, item in value.items()} if isinstance(value, dict) else {}
+
+
+def suffix_of(path: Path) -> str:
+    """`.jsonl` for `a.JSONL.gz`."""
+    if path.suffix.lower() in COMPRESSED:
+        path = path.with_suffix("")
+    return path.suffix.lower()
+
+
+def read_file(path: Path, headers: Collection[str]) -> Iterator[Entry]:
+    with reading(path):
+        path.stat()
+        if suffix_of(path) not in READERS:
+            raise InputError(f"{path}: not a table that can be read. Save it as one of {', '.join(READERS)}.")
+        yield from READERS[suffix_of(path)](path, headers)
+
+
+def open_text(path: Path) -> IO[str]:
+    import pyarrow as pa
+
+    return io.TextIOWrapper(pa.input_stream(path.absolute(), compression="detect"), encoding="utf-8-sig")
+
+
+def whole_text(path: Path) -> str:
+    too_large = InputError(f"{path} is over the limit of 2 GB for a file that is read whole. Save it as JSONL.")
+    if path.stat().st_size > MOST_FILE_CHARS:
+        raise too_large
+    text = io.StringIO()
+    with open_text(path) as file:
+        for piece in iter(lambda: file.read(MOST_ROW_CHARS), ""):
+            text.write(piece)
+            if text.tell() > MOST_FILE_CHARS:
+                raise too_large
+    return text.getvalue()
+
+
+def decode(text: str, path: Path, line: int) -> Any:
+    too_deep = f"{path}, line {line}: nested deeper than the limit of {MOST_DEPTH} levels."
+    try:
+        value = decode_json(text)
+    except json.JSONDecodeError as error:
+        place = f"{path}, line {line + error.lineno - 1}, column {error.colno}"
+        raise InputError(f"{place}: not valid JSON ({error.msg}).") from error
+    except ValueError as error:
+        raise InputError(f"{path}, line {line}: {error}") from None
+    except RecursionError:
+        raise InputError(too_deep) from None
+    if text.count("{") + text.count("[") >= MOST_DEPTH and is_too_deep(value):
+        raise InputError(too_deep)
+    return value
+
+
+def is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MOST_DEPTH):
+        boxes = [box.values() if isinstance(box, dict) else box for box in level if isinstance(box, dict | list)]
+        level = [item for box in boxes for item in box if isinstance(item, dict | list)]
+        if not level:
+            return False
+    return True
+
+
+def read_jsonl(path: Path, headers: Collection[str]) -> Iterator[Entry]:
+    with open_text(path) as file:
+        is_one_document = file.readline(10).strip() in ("[", "{")
+    return read_json(path, headers) if is_one_document else read_lines(path)
+
+
+def read_lines(path: Path) -> Iterator[Entry]:
+    with open_text(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MOST_ROW_CHARS + 1), ""), 1):
+            if len(line) > MOST_ROW_CHARS:
+                raise InputError(f"{path}, line {number}: longer than the limit of {MOST_ROW_CHARS:,} characters.")
+            text = line.strip().lstrip("\ufeff")  # joined files keep each part's byte-order mark
+            if not text:
+                continue
+            try:
+                yield "line", number, decode(text, path, number)
+            except InputError as error:
+                yield "line", number, error
+
+
+def read_json(path: Path, headers: Collection[str]) -> Iterator[Entry]:
+    text = whole_text(path)
+    try:
+        value = decode(text, path, 1) if text.strip() else []
+    except InputError as error:
+        if isinstance(error.__cause__, json.JSONDecodeError) and error.__cause__.msg == "Extra data":
+            return read_lines(path)  # JSONL is often saved as .json
+        raise
+    return (("item", number, item) for number, item in enumerate(items_of(value, headers), 1))
+
+
+def items_of(document: Any, headers: Collection[str]) -> list[Any]:
+    if isinstance(document, list):
+        return document
+    fields = lower_keys(document)
+    columns = list(fields.values())
+    if columns and all(isinstance(column, dict) for column in columns):  # by column, as pandas saves it
+        return [{name: fields[name].get(row) for name in fields} for row in columns[0]]
+    lists = [column for column in columns if isinstance(column, list)]
+    if len(lists) == 1 and not fields.keys() & set(headers):  # {"version": 1, "data": [...]}
+        return lists[0]
+    return [document]
+
+
+def read_columnar(path: Path, _: Collection[str]) -> Iterator[Entry]:
+    import pyarrow as pa
+    from datasets import load_dataset
+
+    kind = suffix_of(path).removeprefix(".")
+    try:
+        rows = load_dataset(kind, data_files=glob.escape(str(path.absolute())), split="train", streaming=True)
+        tables = rows.with_format("arrow").iter(batch_size=256)  # as Arrow, so that no picture is decoded
+        for number, row in enumerate((row for table in tables for row in table.to_pylist()), 1):
+            yield "row", number, row
+    except (pa.ArrowException, ValueError) as error:
+        raise InputError(f"{path}: not a readable {kind.capitalize()} file ({error}).") from None
+
+
+def find_header(lines: list[str], headers: Collection[str]) -> tuple[int, str] | None:
+    """The line with the most known column names, and its separator."""
+    best = None
+    best_score = (0, False)
+    for start, line in enumerate(lines[:HEADER_WITHIN]):
+        for separator in reversed(SEPARATORS):
+            cells = next(csv.reader([line[:HEADER_CHARS]], delimiter=separator, skipinitialspace=True), [])
+            known = sum(cell.strip().lower() in headers for cell in cells)
+            score = (known, len(cells) > 1)
+            if known and score > best_score:
+                best = (start, separator)
+                best_score = score
+    return best
+
+
+def read_csv(path: Path, headers: Collection[str]) -> Iterator[Entry]:
+    lines = io.StringIO(whole_text(path)).readlines()
+    if not lines:
+        return
+    csv.field_size_limit(MOST_ROW_CHARS)
+    header = find_header(lines, headers)
+    if not header:
+        first = " ".join(lines[0].split())[:200]
+        raise InputError(f"{path}: no header line has a column called {' or '.join(headers)}. Line 1 is: {first}")
+    start, separator = header
+    rows = csv_rows(path, lines, start, separator)
+    names = [name.strip().lower() for name in next(rows)[1]]
+    for name in headers:
+        if names.count(name) > 1:
+            raise InputError(f"{path}, line {start + 1}: two columns are called {name}.")
+    for number, cells in rows:
+        if any(cell.strip() for cell in cells[len(names) :]):
+            cause = f"{len(cells)} cells under {len(names)} headers; quote text that holds {separator!r}"
+            raise InputError(f"{path}, line {number}: {cause}.")
+        if any(cell.strip() for cell in cells) and [cell.strip().lower() for cell in cells] != names:
+            yield "line", number, dict(zip(names, cells, strict=False))
+
+
+def csv_rows(path: Path, lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row, with the line on which it begins."""
+    reader = csv.reader(lines[start:], delimiter=separator, strict=True, skipinitialspace=separator != "\t")
+    number = start + 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = start + reader.line_num + 1
+    except csv.Error as error:
+        hint = (
+            " A cell that holds a quotation mark must be quoted, with that mark doubled." if '"' in str(error) else ""
+        )
+        raise InputError(f"{path}, line {number}: {error}.{hint}") from None
+
+
+READERS: dict[str, Callable[[Path, Collection[str]], Iterator[Entry]]] = {
+    ".jsonl": read_jsonl,
+    ".ndjson": read_jsonl,
+    ".json": read_json,
+    ".parquet": read_columnar,
+    ".arrow": read_columnar,
+    ".csv": read_csv,
+    ".tsv": read_csv,
+}
