@@ -1,182 +1,209 @@
 """Mends the damage that JSON's escapes do to LaTeX: too many backslashes, or too few."""
 
-import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
 
-from builders.quiz.latex import commands, maths_spans, without_maths
-from builders.text import well_formed
+from builders.quiz.latex import commands, maths_spans, prose_of
 
-CONTROLS = {"\a": "a", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t", "\v": "v"}
-CONTROL = re.compile(r"([\a\b\f\n\r\t\v])([a-zA-Z]+)")
-ENVIRONMENT = re.compile(
-    r"(?<!\\)\\++(?:(begin|end)\{(?=\w{0,9}(?:matrix|array|cases|align|gather|split|tabular|multline))"
-    r"|substack\{(?:[^{}]|\{[^{}]*+\})*+\})"
+MOST_PASSES = 8
+ESCAPE_SEQUENCES = re.compile(r"(?:\\++[nrt])++")  # the option "\r\n"
+
+CONTROL_LETTERS = {"\a": "a", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t", "\v": "v"}
+CONTROL_AND_WORD = re.compile(r"([\a\b\f\n\r\t\v])([a-zA-Z]+)")  # a form feed and "rac"
+# Maths that is laid out over lines, where a line may well begin with the e of \ne or the u of \nu.
+LAID_OUT = re.compile(r"^\$\$|^\\\[|\n(?![a-z])|egin\{|=.*\n[eiu][^=\n]*=")
+
+ENVIRONMENT_MARK = re.compile(  # where `\\` may be a row break
+    r"""(?<!\\)\\++(?:
+        (?P<side>begin|end)\{(?=\w{0,9}(?:matrix|array|cases|align|gather|split|tabular|multline))
+        | substack\{(?:[^{}]|\{[^{}]*+\})*+\}
+    )""",
+    re.X,
 )
-# Code, string literals, Windows paths and a `\n` that is talked about are matched so as to be left alone.
-RUN = re.compile(
-    r"```[^`\n]*+\n(?:[^`]|`(?!``))*+```|(?<!`)`[^`\n]++`"
-    r"""|(?:(?<=[(\[=])|(?<=[=+] )|(?<=['"], ))[bfr]?(?:'[^'$\n]{1,80}+'|"[^"$\n]{1,80}+")(?!\w)"""
-    r"""|(?<![\w'"])['"]\w{0,20}+(?:\\[nrt]\w{0,20}+){1,9}+['"]"""
-    r"|\b[C-Z]:(?!\\n[^a-z])(?:\\[\w.-]++(?: [A-Z]\w*+(?=\\))?)++|(?<=[a-z] )\\n(?= [a-z]{2}|[?,])"
-    r"|(\\++)([a-zA-Z]*)"
+VERBATIM = (
+    r"```[^`\n]*+\n(?:[^`]|`(?!``))*+```",  # a block of code
+    r"(?<!`)`[^`\n]++`",  # `a\nb`
+    r"""(?:(?<=[(\[=])|(?<=[=+] )|(?<=['"], ))[bfr]?(?:'[^'$\n]{1,80}+'|"[^"$\n]{1,80}+")(?!\w)""",  # len('a\nb')
+    r"""(?<![\w'"])['"]\w{0,20}+(?:\\[nrt]\w{0,20}+){1,9}+['"]""",  # "a\nb"
+    r"\b[C-Z]:(?!\\n[^a-z])(?:\\[\w.-]++(?: [A-Z]\w*+(?=\\))?)++",  # C:\new\table
+    r"(?<=[a-z] )\\n(?= [a-z]{2}|[?,])",  # What does \n mean?
 )
-LOST_ROW_BREAK = re.compile(r"(?<![\\,])(?<!, )\\(?=[\d\n-]|[a-z](?![a-zA-Z{])|(?<= \\) (?!\s*+\\text))")
+BACKSLASHES = re.compile("|".join([*VERBATIM, r"(?P<slashes>\\++)(?P<word>[a-zA-Z]*)"]))
+HALVED_ROW_BREAK = re.compile(r"(?<![\\,])(?<!, )\\(?=[\d\n-]|[a-z](?![a-zA-Z{])|(?<= \\) (?!\s*+\\text))")  # "2 \ 3"
 FUNCTIONS = {"sin", "cos", "tan", "log", "exp", "det", "max", "min"}  # may begin a row without a backslash
-
-JSON_START = re.compile(r'\{\s*+"|\[\s*+(?:"|\{\s*+")')
-# A quotation mark that no punctuation follows is one that the model forgot to escape.
-JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.|"(?!\s*+(?:[,:}\]]|\Z)))*+)"|,(?=\s*+[}\]])|[{}\[\]"]', re.S)
-JSON_ESCAPE = re.compile(r'\\(u[0-9a-fA-F]{4}|[a-zA-Z]+|.)|"', re.S)
+ESCAPED_SIGNS = set("{}()[]|%$&_#,;!")
+ESCAPED_SIGNS_IN_ROWS = set("{}|,;!%")
+ONE = "\\"
+ROW_BREAK = ONE * 2
 
 
 def repair(text: str) -> str:
     """Mend a decoded string. Healthy text comes back unchanged."""
-    if re.fullmatch(r"(?:\\++[nrt])++", text):  # an option that is an escape sequence
+    if text.isprintable() and ONE not in text:
         return text
-    for _ in range(8):  # one mend can uncover another, as when `\\(` becomes the start of maths
-        text, before = _mend_backslashes(_mend_controls(text)), text
-        if text == before:
+    if ESCAPE_SEQUENCES.fullmatch(text):
+        return text
+    for _ in range(MOST_PASSES):  # one mend can uncover another, as when `\\(` becomes the start of maths
+        mended = _mend_backslashes(CONTROL_AND_WORD.sub(_mend_control, text))
+        if mended == text:
             break
+        text = mended
     return text
 
 
-def _mend_controls(text: str) -> str:
-    if not CONTROL.search(text):
-        return text
-    prose = without_maths(text)
-    # In maths that is laid out over lines, a line may well begin with e, i or u.
-    one_line = {
-        at
-        for start, end in maths_spans(text)[0]
-        if not re.search(r"^\$\$|^\\\[|\n(?![a-z])|egin\{|=.*\n[eiu][^=\n]*=", text[start:end][:1000])
-        for at in range(start, end)
-    }
+def _mend_control(match: re.Match[str]) -> str:
+    """With one backslash too few, JSON reads the start of `\\frac` as a form feed."""
+    name = CONTROL_LETTERS[match[1]] + match[2]
+    if match[1] == "\b" or (name in commands() and _was_a_command(match.string, match.start(), name)):
+        return ONE + name
+    return match[0]
 
-    def mend(match: re.Match[str]) -> str:
-        control, rest, at = match[1], match[2], match.start()
-        name = CONTROLS[control] + rest
-        if control == "\b":
-            sure = True
-        elif control == "\n":
-            sure = at in one_line if len(rest) == 1 else prose[at] == "$" or name in ("nabla", "notin")
-        else:
-            sure = control != "\t" or prose[at] == "$" or text[at - 1 : at] == " " or len(rest) > 2
-        return "\\" + name if sure and (control == "\b" or name in commands()) else match[0]
 
-    return CONTROL.sub(mend, text)
+def _was_a_command(text: str, at: int, name: str) -> bool:
+    """Newlines and tabs are also found in healthy text."""
+    in_code = prose_of(text)[at] == "`"
+    in_maths = prose_of(text)[at] == "$"
+    if text[at] == "\n" and len(name) == 2:
+        return any(
+            start <= at < end and not LAID_OUT.search(text[start:end][:1000]) for start, end in maths_spans(text)
+        )
+    if text[at] == "\n":
+        return in_maths or (name in ("nabla", "notin") and not in_code)
+    if text[at] == "\t" and not in_maths:
+        before = text[at - 1 : at]
+        is_indentation = before in ("\n", "\t")
+        return not in_code and not is_indentation and (before == " " or len(name) > 3)
+    return True
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Some backslashes, with what stands around them."""
+
+    count: int
+    word: str  # the letters after them
+    sign: str  # the character after them, if that is not a letter
+    after_comma: bool
+    ends_a_line: bool  # it is the `\r` of `\r\n`
+
+    @classmethod
+    def of(cls, match: re.Match[str]) -> "_Run":
+        text = match.string
+        word = match["word"]
+        return cls(
+            count=len(match["slashes"]),
+            word=word,
+            sign="" if word else text[match.end() : match.end() + 1],
+            after_comma=text.endswith((",", ", "), 0, match.start()),
+            ends_a_line=word == "r" and text.startswith(r"\n", match.end()),
+        )
+
+    @property
+    def is_odd(self) -> bool:
+        return self.count % 2 == 1
+
+    @property
+    def is_command(self) -> bool:
+        return self.word in commands()
+
+
+@dataclass(frozen=True)
+class _Damage:
+    """What a whole text shows of how it was escaped."""
+
+    doubled: bool  # some command has two backslashes
+    healthy: bool  # none has, and some command has one
+    spells_newlines: bool  # so `\ne` is a newline and an e
+
+    @classmethod
+    def of(cls, text: str) -> "_Damage":
+        runs = [(len(slashes), word) for slashes, word in BACKSLASHES.findall(text)]
+        known = commands()
+        doubled = any(count % 2 == 0 and word in known for count, word in runs)
+        single = any(count == 1 and word in known for count, word in runs)
+        newline = any(count % 2 == 1 and word.startswith("n") and word not in known for count, word in runs)
+        return cls(doubled=doubled, healthy=single and not doubled, spells_newlines=doubled and newline)
 
 
 def _mend_backslashes(text: str) -> str:
-    if "\\" not in text:
+    if ONE not in text:
         return text
-    runs = [(len(slashes), word) for slashes, word in RUN.findall(text)]
-    doubled = any(count % 2 == 0 and word in commands() for count, word in runs)
-    has_newlines = doubled and any(count % 2 and word[:1] == "n" and word not in commands() for count, word in runs)
-    over_escaped = doubled or not any(count == 1 and word in commands() for count, word in runs)
+    damage = _Damage.of(text)
+    return "".join(_mend_piece(piece, has_rows, damage) for piece, has_rows in _split_at_environments(text))
 
-    def mend(piece: str, rows: bool) -> str:
-        rows_doubled, has_doubled_breaks = piece.startswith("\\" * 2), "\\" * 4 in piece
 
-        def mend_run(match: re.Match[str]) -> str:
-            if not match[1]:
-                return match[0]
-            count, word, following = len(match[1]), match[2], piece[match.end() : match.end() + 1]
-            known = word in commands()
-            if count % 2 and word == "r" and piece.startswith(r"\n", match.end()):
-                return match[1][1:]
-            if count % 2 and word[:1] == "n" and (not known or (has_newlines and len(word) == 2)):
-                return match[1][1:] + "\n" + word[1:]
-            if count == 1:
-                return match[0]
-            if not rows:
-                is_command = known or (len(word) > 1 and (doubled or following == "{"))
-                is_sign = not word and following != "" and following in "{}()[]|%$&_#,;!" + " " * doubled
-                if count % 2 == 0 and (is_command or (is_sign and over_escaped)):
-                    return "\\" + word if count == 2 or following != " " or word else "\\\\"
-                return match[0]
-            takes_backslash = len(word) > 1 or (not word and following != "" and following in "{}|,;!%")
-            if count % 2:
-                return "\\" * (3 if takes_backslash else 2) + word
-            if count == 2 and rows_doubled:
-                is_space = following == " " and has_doubled_breaks and piece.endswith((",", ", "), 0, match.start())
-                return (
-                    "\\" * (1 if known or len(word) > 3 or (not word and (takes_backslash or is_space)) else 2) + word
-                )
-            if count == 2:
-                return "\\" * (1 if known and len(word) > 2 and word not in FUNCTIONS else 2) + word
-            if known and word in ("begin", "end") and count % 4 == 0:
-                return "\\" + word
-            return "\\" * (3 if takes_backslash and count % 4 else 2) + word
+def _mend_piece(piece: str, has_rows: bool, damage: _Damage) -> str:
+    def mend(match: re.Match[str]) -> str:
+        if not match["slashes"]:
+            return match[0]
+        run = _Run.of(match)
+        if run.is_odd and run.ends_a_line:
+            return ONE * (run.count - 1)
+        if _is_newline(run, damage):
+            return ONE * (run.count - 1) + "\n" + run.word[1:]
+        if run.count == 1:
+            return match[0]
+        if has_rows:
+            return ONE * _count_in_rows(run, piece) + run.word
+        return ONE * _count_in_text(run, damage, takes_argument=piece.startswith("{", match.end())) + run.word
 
-        mended = RUN.sub(mend_run, piece)
-        return LOST_ROW_BREAK.sub(r"\\\\", mended) if rows and "\\\\" not in mended else mended
+    mended = BACKSLASHES.sub(mend, piece)
+    if has_rows and ROW_BREAK not in mended:
+        return HALVED_ROW_BREAK.sub(lambda _: ROW_BREAK, mended)
+    return mended
 
-    return "".join(mend(piece, rows) for piece, rows in _split_at_environments(text))
+
+def _is_newline(run: _Run, damage: _Damage) -> bool:
+    if not (run.is_odd and run.word.startswith("n")):
+        return False
+    return not run.is_command or (damage.spells_newlines and len(run.word) == 2)
+
+
+def _count_in_text(run: _Run, damage: _Damage, takes_argument: bool) -> int:
+    """How many backslashes belong here, outside any environment."""
+    if run.is_odd:
+        return run.count
+    if run.is_command or (len(run.word) > 1 and (damage.doubled or takes_argument)):
+        return 1
+    if run.sign in ESCAPED_SIGNS and not damage.healthy:
+        return 1
+    if run.sign == " " and damage.doubled:
+        return min(run.count // 2, 2)  # a space, or a row break
+    return run.count
+
+
+def _count_in_rows(run: _Run, environment: str) -> int:
+    """How many backslashes belong here: 1 for a command, 2 for a row break, 3 for both."""
+    if run.count == 2:
+        return 1 if _is_doubled_command(run, environment) else 2
+    if run.count % 4 == 0:
+        return 1 if run.word in ("begin", "end") else 2
+    needs_its_own = len(run.word) > 1 or run.sign in ESCAPED_SIGNS_IN_ROWS
+    return 3 if needs_its_own else 2
+
+
+def _is_doubled_command(run: _Run, environment: str) -> bool:
+    if not environment.startswith(ROW_BREAK):  # its `\begin` is healthy
+        return run.is_command and len(run.word) > 2 and run.word not in FUNCTIONS
+    is_space = run.sign == " " and run.after_comma and ROW_BREAK * 2 in environment
+    return run.is_command or len(run.word) > 3 or run.sign in ESCAPED_SIGNS_IN_ROWS or is_space
 
 
 def _split_at_environments(text: str) -> list[tuple[str, bool]]:
-    """The text in pieces, each with whether it is an environment, where two backslashes can be a row break."""
-    pieces, depth, start = [], 0, 0
-    for mark in ENVIRONMENT.finditer(text):
-        is_end = mark[1] == "end"
-        if depth == 0 and not is_end:
+    """The text in pieces, each with whether it has rows."""
+    pieces = []
+    depth = start = 0
+    for mark in ENVIRONMENT_MARK.finditer(text):
+        if depth == 0:
+            if mark["side"] == "end":
+                continue
             pieces.append((text[start : mark.start()], False))
             start = mark.start()
-        if depth or not is_end:
-            depth += (mark[1] == "begin") - is_end
-            if depth == 0:
-                pieces.append((text[start : mark.end()], True))
-                start = mark.end()
-    return [*pieces, (text[start:], depth > 0)]
-
-
-def json_values(reply: str) -> Iterator[Any]:
-    """Each top-level JSON object or list in a model's reply. Raises ValueError on reaching one that is cut off."""
-    position = 0
-    while start := JSON_START.search(reply, position):
-        source, position = _valid_json(reply, start.start())
-        with suppress(ValueError, RecursionError):
-            yield json.loads(source)
-
-
-def loads(reply: str) -> Any:
-    """The longest JSON object or list in a reply, or its last revision. Raises ValueError if absent or cut off."""
-    if found := list(json_values(reply))[::-1]:
-        longest = max(found, key=lambda value: len(str(value)))
-        keys = longest.keys() if isinstance(longest, dict) else set()
-        return next((value for value in found if isinstance(value, dict) and value.keys() & keys), longest)
-    if bare := re.fullmatch(r"(?:```\w*+)?\s*+(\{\s*\}|\[[^\[\]{}]*\])\s*(?:```)?", reply.strip()):
-        return json.loads(bare[1])
-    raise ValueError("the reply holds no readable JSON")
-
-
-def _valid_json(reply: str, position: int) -> tuple[str, int]:
-    """The value that opens at `position`, with its strings mended and no trailing commas, and where it ends."""
-    parts, depth = [], 0
-    for token in JSON_TOKEN.finditer(reply, position):
-        if token[0] == '"':
-            break
-        parts += [reply[position : token.start()], token[0].strip(",") if token[1] is None else _string(token[1])]
-        position = token.end()
-        depth += (token[0] in "{[") - (token[0] in "}]")
+        if mark["side"] == "begin":
+            depth += 1
+        elif mark["side"] == "end":
+            depth -= 1
         if depth == 0:
-            return "".join(parts), position
-    raise ValueError("the JSON in the reply is cut off")
-
-
-def _string(body: str) -> str:
-    verbatim = bool(re.search(r"(?<!\\)\\begin\{", body))  # not escaped at all, so `\\` is a row break
-
-    def escape(match: re.Match[str]) -> str:
-        name = match[1] or '"'
-        if name == "\\" and verbatim and body[match.end() : match.end() + 1] != "\\":
-            return "\\\\" * 2
-        is_command = len(name) > 1 and (name[0] in "bf" or (name[0] == "n" and len(name) > 2 and name in commands()))
-        is_escape = name[0] in '"\\/bfnrt' or re.fullmatch("u[0-9a-fA-F]{4}", name)
-        return "\\" + name if is_escape and not is_command else "\\\\" + name
-
-    body = re.sub(r"(?<!\\)\\\\\\(?=[a-zA-Z]{2})", r"\\\\\\\\\\", body) if verbatim else body
-    return json.dumps(well_formed(repair(json.loads(f'"{JSON_ESCAPE.sub(escape, body)}"', strict=False))))
+            pieces.append((text[start : mark.end()], True))
+            start = mark.end()
+    return [*pieces, (text[start:], depth > 0)]

@@ -6,38 +6,45 @@ the arithmetic is SymPy's. Anything ambiguous, unknown or huge has no value, and
 
 import re
 from collections.abc import Callable
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Any
 
 from builders.quiz.latex import plain
-from builders.text import digest
 
-Letters = Literal["refused", "commuting", "ordered"]
+Value = Any  # a SymPy number, matrix or expression
 
 TOKEN = re.compile(r"\\(?:begin|end)\{\w+\}|\\[a-zA-Z]+|\\.|\d+(?:\.\d+)?|\.\d+|\S", re.A)
-NUMBER = re.compile(r"(?:0|[1-9]\d*)?(?:\.\d+)?", re.A)  # 010 is a bit string, not ten
+NUMBER = re.compile(r"(?:0|[1-9]\d*)(?:\.\d+)?|\.\d+", re.A)  # 010 is a bit string, not ten
 LETTER = re.compile(r"[a-zA-Z]|\\(?:alpha|beta|gamma|delta|theta|lambda|mu|rho|sigma|tau|(?:var)?phi|psi|omega)")
+UNBRACED_FRACTION = re.compile(r"\\frac(\d)(\d)")  # \frac12
+THOUSANDS_MARK = re.compile(r"(?<=\d)(?:,|\{,\})(?=\d{3}\b)")  # the comma of 1,000
 BRACKETS = {"(": ")", "{": "}", "[": "]"}
-MOST_TOKENS, MOST_BITS, MOST_TERMS, MOST_ENTRIES = 200, 2000, 24, 25
+MATRICES = (r"\begin{pmatrix}", r"\begin{bmatrix}", r"\begin{vmatrix}")
+STARTS_A_FACTOR = ("(", "[", r"\frac", r"\sqrt", r"\pi", *MATRICES)
+SIGNS = {*"+-*/^!_,&%)}]{", "\\\\", r"\%", r"\div", r"\cdot", r"\times", r"\binom", *STARTS_A_FACTOR}
+
+MOST_TOKENS = 200
+LONGEST_TOKEN = 40
+MOST_BITS = 2000
+MOST_TERMS = 24
+MOST_ENTRIES = 25
 DIGITS = 100  # of roots and π; numbers that these digits could not tell apart from their neighbours are refused
 
 
-def value(text: str, letters: Letters = "refused") -> Any:
-    """A number, a matrix, an expression in `ordered` letters, or None.
-
-    Each `commuting` letter stands for one arbitrary fraction, so that no polynomial is ever expanded.
-    """
-    tokens = TOKEN.findall(re.sub(r"\\frac(\d)(\d)", r"\\frac{\1}{\2}", plain(text)))
-    if not 0 < len(tokens) <= MOST_TOKENS or max(map(len, tokens)) > 40:
+def number(text: str) -> Value | None:
+    """A number or a matrix of numbers."""
+    tokens = _tokens(text)
+    if any(map(LETTER.fullmatch, tokens)):
         return None
-    try:
-        reader = _Reader(tokens, letters)
-        result = reader.sum()
-    except (ValueError, TypeError, ArithmeticError, RecursionError):  # SymPy's errors of shape are among these
-        return None
-    return None if reader.next else result
+    return _read(tokens, frozenset())
 
 
-def equal(left: Any, right: Any) -> bool:
+def expression(text: str, scalars: frozenset[str] = frozenset()) -> Value | None:
+    """As `number`, but letters are allowed. They may be matrices or maps, so only the `scalars` commute."""
+    return _read(_tokens(text), scalars)
+
+
+def equal(left: Value, right: Value) -> bool:
     if left.is_Matrix or right.is_Matrix:
         return comparable(left, right) and all(map(equal, left.flat(), right.flat()))
     if left.is_Number and right.is_Number and (left.is_Float or right.is_Float):
@@ -45,8 +52,36 @@ def equal(left: Any, right: Any) -> bool:
     return bool(left == right)
 
 
-def comparable(left: Any, right: Any) -> bool:
-    return (left.is_Matrix and left.shape) == (right.is_Matrix and right.shape)
+def comparable(left: Value, right: Value) -> bool:
+    if left.is_Matrix and right.is_Matrix:
+        return bool(left.shape == right.shape)
+    return not left.is_Matrix and not right.is_Matrix
+
+
+def _tokens(text: str) -> tuple[str, ...]:
+    text = UNBRACED_FRACTION.sub(r"\\frac{\1}{\2}", plain(text))
+    if "(" not in text:  # (1,200) is a pair
+        text = THOUSANDS_MARK.sub("", text)
+    return tuple(TOKEN.findall(text))
+
+
+def _is_known(token: str) -> bool:
+    if token in SIGNS or token.startswith(r"\end"):
+        return True
+    return len(token) <= LONGEST_TOKEN and bool(NUMBER.fullmatch(token) or LETTER.fullmatch(token))
+
+
+@lru_cache(4096)  # the same small values come up again and again
+def _read(tokens: tuple[str, ...], scalars: frozenset[str]) -> Value | None:
+    if not 0 < len(tokens) <= MOST_TOKENS or not all(map(_is_known, tokens)):
+        return None
+    reader = _Reader(tokens, scalars)
+    try:
+        result = reader.sum()
+        _require(not reader.next)
+    except (ValueError, TypeError, ArithmeticError, RecursionError):  # SymPy's errors of shape are among these
+        return None
+    return result
 
 
 def _require(condition: object) -> None:
@@ -54,7 +89,7 @@ def _require(condition: object) -> None:
         raise ValueError("not plain algebra")
 
 
-def _bounded(result: Any) -> Any:
+def _bounded(result: Value) -> Value:
     if result.is_Matrix:
         _require(all(_bounded(entry).is_Number for entry in result.values()))
     elif result.is_Rational:
@@ -62,138 +97,177 @@ def _bounded(result: Any) -> Any:
     elif result.is_Float:
         _require(result.is_zero or 1e-25 < abs(result) < 1e25)
     else:
-        _require(not result.is_commutative)
+        _require(result.free_symbols)
         result = result.expand()
-        _require(len(result.args) <= MOST_TERMS and sum(len(term.args) for term in result.args) <= 4 * MOST_TERMS)
+        _require(len(result.args) <= MOST_TERMS)
+        _require(sum(len(term.args) for term in result.args) <= 4 * MOST_TERMS)
     return result
+
+
+def _raised(base: Value, exponent: Value) -> Value:
+    _require(exponent.is_Number and abs(exponent) <= MOST_BITS)
+    if not base.is_Number:
+        _require(exponent.is_Integer and abs(exponent) <= 3)
+    if base.is_Matrix:
+        _require(all(entry.is_Rational and abs(entry.p * entry.q) < 10**9 for entry in base))
+    elif base.is_Rational:
+        _require(base != 0 or exponent > 0)
+        _require(abs(exponent) * (base.p * base.q).bit_length() <= 2 * MOST_BITS)
+    elif not base.is_Number:
+        _require(len(base.args) <= 3 and all(len(term.args) <= 3 for term in base.args))
+    if exponent.is_Integer:
+        return _bounded(base**exponent)
+    _require(base > 0)
+    return _bounded(base.evalf(DIGITS) ** exponent.evalf(DIGITS))
 
 
 class _Reader:
     """Recursive descent, from sums down to atoms."""
 
-    def __init__(self, tokens: list[str], letters: Letters) -> None:
+    def __init__(self, tokens: tuple[str, ...], scalars: frozenset[str]) -> None:
         import sympy
 
-        self.sympy, self.tokens, self.letters = sympy, [*tokens, ""], letters
-        self.at = self.letters_read = 0
+        self.sympy = sympy
+        self.tokens = [*tokens, ""]
+        self.scalars = scalars
+        self.at = 0
 
     @property
     def next(self) -> str:
         return self.tokens[self.at]
 
-    def take(self, *wanted: str) -> str:
-        token = self.next if not wanted or self.next in wanted else ""
-        self.at += bool(token)
+    def take(self) -> str:
+        token = self.next
+        _require(token)
+        self.at += 1
         return token
+
+    def skip(self, *wanted: str) -> bool:
+        found = self.next in wanted
+        if found:
+            self.at += 1
+        return found
 
     def separated(self, read: Callable[[], Any], separator: str) -> list[Any]:
         items = [read()]
-        while self.take(separator) and not self.next.startswith(r"\end"):
+        while self.skip(separator) and not self.next.startswith(r"\end"):
             items.append(read())
         return items
 
-    def sum(self) -> Any:
+    def sum(self) -> Value:
         total = self.product()
         while self.next in ("+", "-"):
             total = _bounded(total + self.product())
         return total
 
-    def product(self) -> Any:
-        total, divided = self.signed(), False
+    def product(self) -> Value:
+        total = self.signed()
+        divided = False
         while True:
-            if self.take("/", r"\div"):
-                total, divided = total * self.raised(self.signed(), self.sympy.S.NegativeOne), True
-            elif self.take("*", r"\cdot", r"\times"):
-                factor, divided = self.signed(), False
-                _require(total.is_Number or factor.is_Number)  # else it may be a dot or a cross product
+            if self.skip("/", r"\div"):
+                total *= self.inverse(self.signed())
+                divided = True
+            elif self.skip("*", r"\cdot", r"\times"):
+                factor = self.signed()
+                _require(self.is_scalar(total) or self.is_scalar(factor))  # else it may be a dot or a cross product
                 total *= factor
-            elif self.next in ("(", "[", r"\frac", r"\sqrt", r"\pi") or self._starts_a_name():
-                mixed_number = self.next == r"\frac" and self.tokens[self.at - 1].isdigit()
-                _require(not divided and not mixed_number)  # 1/2x and 2½ are read in two ways
+                divided = False
+            elif self.next in STARTS_A_FACTOR or LETTER.fullmatch(self.next):
+                is_mixed_number = self.next == r"\frac" and self.tokens[self.at - 1].isdigit()
+                _require(not divided and not is_mixed_number)  # 1/2x and 2½ are read in two ways
                 total *= self.power()
             else:
                 return total
             total = _bounded(total)
 
-    def _starts_a_name(self) -> bool:
-        return bool(LETTER.fullmatch(self.next)) or self.next.startswith(r"\begin")
+    def is_scalar(self, factor: Value) -> bool:
+        return not factor.is_Matrix and bool(factor.is_commutative)
 
-    def signed(self) -> Any:
-        sign = self.take("+", "-")
-        return self.power() if not sign else self.signed() * (-1 if sign == "-" else 1)
+    def inverse(self, divisor: Value) -> Value:
+        return _raised(divisor, self.sympy.S.NegativeOne)
 
-    def power(self) -> Any:
-        before = self.letters_read
+    def signed(self) -> Value:
+        if self.skip("-"):
+            return -self.signed()
+        if self.skip("+"):
+            return self.signed()
+        return self.power()
+
+    def power(self) -> Value:
         base = self.atom()
-        constant = self.letters_read == before
-        if self.take("!"):
+        if self.skip("%", r"\%"):
+            return base / 100
+        if self.skip("!"):
             _require(base.is_Integer and 0 <= base <= 100 and self.next != "!")
             base = self.sympy.factorial(base)
-        if self.take("^"):
+        if self.skip("^"):
             _require(not (self.next.isdigit() and len(self.next) > 1))  # LaTeX raises only the first digit
-            exponent = self.atom()
-            _require(constant or exponent.is_Integer)  # the root of x² depends on the sign of x
-            return self.raised(base, exponent)
+            return _raised(base, self.atom())
         return base
 
-    def raised(self, base: Any, exponent: Any) -> Any:
-        _require(exponent.is_Number and abs(exponent) <= MOST_BITS)
-        if not base.is_Number:
-            _require(exponent.is_Integer and abs(exponent) <= 3 and len(str(base)) < (200 if base.is_Matrix else 20))
-            _require(not base.is_Matrix or all(entry.is_Rational for entry in base))
-        elif base.is_Rational:
-            _require((base or exponent > 0) and abs(exponent) * (base.p * base.q).bit_length() <= 2 * MOST_BITS)
-        if exponent.is_Integer:
-            return _bounded(base**exponent)
-        _require(base > 0)
-        return _bounded(base.evalf(DIGITS) ** exponent.evalf(DIGITS))
-
-    def atom(self) -> Any:
+    def atom(self) -> Value:
         token = self.take()
-        if token and NUMBER.fullmatch(token):
-            return self.sympy.Rational(int(token.replace(".", "")), 10 ** len(token.partition(".")[2]))
+        if NUMBER.fullmatch(token):
+            decimals = token.partition(".")[2]
+            return self.sympy.Rational(int(token.replace(".", "")), 10 ** len(decimals))
         if token in BRACKETS:
-            items = self.separated(self.sum, ",")
-            _require(self.take(BRACKETS[token]) and (len(items) == 1 or token == "("))
-            _require(token != "[" or self.tokens[self.at - 3] != "[")  # [3] may be a class or a floor
-            return items[0] if len(items) == 1 else self.matrix([items])
-        if token == r"\frac":
+            return self.bracketed(token)
+        if token in MATRICES:
+            return self.environment(token)
+        if LETTER.fullmatch(token):
+            return self.letter(token)
+        return self.command(token)
+
+    def bracketed(self, opener: str) -> Value:
+        items = self.separated(self.sum, ",")
+        _require(self.skip(BRACKETS[opener]))
+        if len(items) > 1:
+            _require(opener == "(")
+            return self.matrix([items])
+        _require(opener != "[" or self.tokens[self.at - 3] != "[")  # [3] may be a class or a floor
+        return items[0]
+
+    def environment(self, begin: str) -> Value:
+        matrix = self.matrix(self.separated(lambda: self.separated(self.sum, "&"), "\\\\"))
+        _require(self.skip(begin.replace("begin", "end")))
+        if "vmatrix" in begin:
+            return _bounded(matrix.det())
+        return matrix
+
+    def command(self, name: str) -> Value:
+        if name == r"\frac":
             _require(self.tokens[self.at : self.at + 2] != ["{", "d"])  # a derivative
-            return _bounded(self.argument() * self.raised(self.argument(), self.sympy.S.NegativeOne))
-        if token == r"\sqrt":
-            before, radicand = self.letters_read, self.argument()
-            _require(self.letters_read == before)
-            return self.raised(radicand, self.sympy.S.Half)
-        if token == r"\binom":
-            total, chosen = self.argument(), self.argument()
+            return _bounded(self.argument() * self.inverse(self.argument()))
+        if name == r"\sqrt":
+            return _raised(self.argument(), self.sympy.S.Half)
+        if name == r"\binom":
+            total = self.argument()
+            chosen = self.argument()
             _require(total.is_Integer and chosen.is_Integer and 0 <= chosen <= total <= 1000)
             return self.sympy.binomial(total, chosen)
-        if token == r"\pi":
-            return self.sympy.pi.evalf(DIGITS)
-        if token in (r"\begin{pmatrix}", r"\begin{bmatrix}", r"\begin{vmatrix}"):
-            matrix = self.matrix(self.separated(lambda: self.separated(self.sum, "&"), "\\\\"))
-            _require(self.take(token.replace("begin", "end")))
-            return _bounded(matrix.det()) if "vmatrix" in token else matrix
-        _require(self.letters != "refused" and LETTER.fullmatch(token))
-        return self.letter(token)
+        _require(name == r"\pi")
+        return self.sympy.pi.evalf(DIGITS)
 
-    def argument(self) -> Any:
+    def argument(self) -> Value:
         _require(self.next == "{" or len(self.next) == 1)
         return self.atom()
 
-    def matrix(self, rows: list[list[Any]]) -> Any:
+    def matrix(self, rows: list[list[Value]]) -> Value:
         entries = [entry for row in rows for entry in row]
         _require(len(entries) <= MOST_ENTRIES and all(entry.is_Number for entry in entries))
         return self.sympy.ImmutableMatrix(rows)
 
-    def letter(self, name: str) -> Any:
-        self.letters_read += 1
-        if self.take("_"):
-            end = self.tokens.index("}", self.at) + 1 if self.next == "{" else self.at + 1
-            _require(self.next)
-            name, self.at = name + "_" + "".join(self.tokens[self.at : end]).strip("{}"), end
+    def letter(self, name: str) -> Value:
+        if self.skip("_"):
+            name += "_" + self.subscript()
         if self.next == "(":  # x(x + 1) is a product, but f(x + 1) is not
-            _require(name in ("a", "b", "k") or name in self.tokens[self.at : self.tokens.index(")", self.at)])
-        if self.letters == "ordered":
-            return self.sympy.Symbol(name, commutative=False)
-        return self.sympy.Rational(int(digest(name)[:7], 16), 100_000_007)
+            _require(name in self.scalars or name in self.tokens[self.at : self.tokens.index(")", self.at)])
+        return self.sympy.Symbol(name, commutative=name in self.scalars)
+
+    def subscript(self) -> str:
+        if not self.skip("{"):
+            return self.take()
+        name = ""
+        while not self.skip("}"):
+            name += self.take()
+        return name

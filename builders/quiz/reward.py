@@ -1,27 +1,97 @@
-r"""The reward for verl: 1 if the last \boxed{} holds the key's letter and nothing else, otherwise 0.
+r"""The reward: 1 if the last \boxed{} holds one plain choice of the key, otherwise 0.
 
-It needs only the standard library. Give its path as `reward.custom_reward_function.path`.
+It needs only the standard library. For verl, give its path as `reward.custom_reward_function.path`.
 """
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
-STYLE = re.compile(r"\\(?:text(?:bf|rm|it|sf)?|math(?:bf|rm|it|sf)|boldsymbol|mbox)\b|\\[ ,;!]|[{}$*]")
+LETTERS = "ABCDEFGHIJ"
+BOX = "\\boxed"
+STYLE = re.compile(r"\\(?:text(?:bf|rm|it|sf|tt)?|math(?:bf|rm|it|sf)|boldsymbol|mbox|left|right)\b|\\[()]|[{}$*`]")
+SPACE = re.compile(r"(?:\\[ ,;:!]|\\q?quad\b|\s)+")
+BETWEEN_BOXES = re.compile(r"[ ,/&]*(?:(?:or|and)(?: maybe)? ?)?")  # "\boxed{A} or \boxed{B}"
+CHOICE = re.compile(  # "B", "(b)", "Option B", "B. 2", "(B) 2"
+    r"""(?i:(?:the\ )?(?:correct\ )?(?:answer|option|choice)(?:\ is)?:?\ ?)?
+    [(\[]?(?P<letter>[A-J]|[a-j](?=[.)]|$))
+    (?:$ | (?P<mark>[)\]][.:]?|[.:](?![A-Za-z]\.)|\ [-–—]\ |\ (?=\()) | \ )
+    \ ?(?P<text>.*)""",
+    re.X,
+)
+ANOTHER_CHOICE = re.compile(  # "or C", ", C", "(C)", "C. 3"; but not "vitamin C", "A ring" or "A^2"
+    r"""(?:^|[,;/&]|\b(?:or|and|maybe|perhaps|possibly|also))\ ?(?i:option\ )?\(?[A-J](?:$|[.,:;)?]|\ (?:or|and)\b)
+    | (?<![\w)])\([A-J]\)
+    | \ [A-J][.):]\ """,
+    re.X,
+)
+NUMERIC = re.compile(r"-?\d[\d.,/]*")
+
+
+def unstyled(text: str) -> str:
+    return SPACE.sub(" ", STYLE.sub("", text)).strip().removesuffix(".")
+
+
+def _split_box(text: str) -> tuple[str, str] | None:
+    """Of a text that follows the command, what the braces hold and what comes after them."""
+    if not text.lstrip().startswith("{"):
+        return None
+    depth = 0
+    for at, character in enumerate(text):
+        if character == "{":
+            depth += 1
+        elif character == "}":
+            depth -= 1
+            if depth == 0:
+                return unstyled(text[:at]), unstyled(text[at + 1 :])
+    return None
 
 
 def last_boxed(text: str) -> str | None:
-    """What the last box holds, without styling. None if there is no box or it is never closed."""
-    _, box, rest = text.rpartition("\\boxed")
-    if not (box and rest.lstrip().startswith("{")):
+    """What the last box holds, without styling. None if there is no box or it is never closed.
+
+    Two boxes side by side are one answer, "A or B".
+    """
+    boxes = [_split_box(piece) for piece in text.rsplit(BOX, 2)[1:]]
+    if not boxes or not boxes[-1]:
         return None
-    depth = 0
-    for end, character in enumerate(rest):
-        depth += (character == "{") - (character == "}")
-        if character == "}" and depth == 0:
-            return re.sub(r"^\((\w+)\)$", r"\1", STYLE.sub("", rest[:end]).strip().removesuffix("."))
+    last = boxes[-1][0]
+    if boxes[0]:
+        earlier, between = boxes[0]
+        on_one_line = "\n" not in text.rsplit(BOX, 2)[1]
+        if earlier != last and BETWEEN_BOXES.fullmatch(between) and (between or on_one_line):
+            return f"{earlier} or {last}"
+    return last
+
+
+def squeezed(text: str) -> str:
+    """A spelling for comparing a choice's text with an option's."""
+    return unstyled(text).replace(" ", "").replace("\\dfrac", "\\frac")
+
+
+def read_choice(answer: str, options: Sequence[str] = ()) -> str | None:
+    """The one letter that an unstyled answer chooses. None for a hedge, or a letter with another option's text."""
+    choice = CHOICE.fullmatch(answer)
+    if not choice:
+        return None
+    letter = choice["letter"].upper()
+    texts = dict(zip(LETTERS, map(squeezed, options), strict=False))
+    if choice["letter"].islower() and squeezed(answer) in texts.values():  # the value b
+        return None
+    text = choice["text"].lstrip("~ ")
+    spellings = {squeezed(choice["text"]), squeezed(text), squeezed(text).removeprefix("(").removesuffix(")")}
+    if not text or texts.get(letter) in spellings:
+        return letter
+    if spellings & {*texts.values()} or squeezed(answer) in texts.values() or ANOTHER_CHOICE.search(text):
+        return None
+    if choice["mark"] or NUMERIC.fullmatch(text):
+        return letter
     return None
 
 
 def compute_score(data_source: str, solution_str: str, ground_truth: Any, extra_info: Any = None, **_: Any) -> float:
+    """`extra_info` may hold the texts of the `options`, against which a choice such as "B. 2" is then checked."""
     keys = [ground_truth] if isinstance(ground_truth, str) else ground_truth
-    return float(last_boxed(solution_str) in [str(key).strip() for key in keys])
+    options = (extra_info or {}).get("options")
+    choice = read_choice(last_boxed(solution_str) or "", () if options is None else list(options))
+    return float(choice in [str(key).strip() for key in keys])

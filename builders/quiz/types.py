@@ -7,6 +7,8 @@ LETTERS = "ABCDEFGHIJ"
 
 @dataclass(frozen=True)
 class Question:
+    """One multiple-choice question."""
+
     question: str
     options: tuple[str, ...]  # texts without letters
     answer: str  # a letter; until `checks` has passed it, possibly whatever the source gave as its key
@@ -16,6 +18,10 @@ class Question:
     @property
     def key(self) -> int:
         return LETTERS.index(self.answer)
+
+    @property
+    def letters(self) -> tuple[str, ...]:
+        return tuple(LETTERS[: len(self.options)])
 
     @property
     def lettered_options(self) -> str:

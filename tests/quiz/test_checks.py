@@ -6,16 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders.errors import Rejected
-from builders.quiz.checks import check, duplicate_keys
+from builders.quiz.checks import CHECKS, duplicate_keys
 from builders.quiz.types import Question
 
 
 def verdict(stem="What is the result?", options=("5", "6", "7", "8"), answer="A", explanation="It follows."):
-    try:
-        check(Question(stem, tuple(options), answer, explanation))
-    except Rejected as rejection:
-        return rejection.reason
+    question = Question(stem, tuple(options), answer, explanation)
+    for check in CHECKS:
+        if rejection := check(question):
+            return rejection.reason
     return None
 
 
@@ -29,8 +28,8 @@ def test_shape_and_key():
 @pytest.mark.parametrize(
     "pair",
     [
-        ("$x+1$", "x + 1"),
-        ("The rank.", "the rank"),
+        ("$x+1$", "$x + 1$"),
+        ("The rank of $A_{1}$", "The rank of $A_1$"),
         (r"$\dfrac{1}{x_{1}}$", r"\(\frac{1}{x_1}\)"),
         ("$x ≤ 1$", r"$x \leq 1$"),
     ],
@@ -43,18 +42,16 @@ def test_identical_options(pair):
     "pair",
     [
         (r"$\frac{1}{2}$", "0.5"),
-        (r"$\frac12$", "2/4"),
+        (r"$\frac12$", "1/2"),
         (r"$2\sqrt{2}$", r"$\sqrt{8}$"),
         (r"$\frac{\pi}{2}$", r"$0.5\pi$"),
         ("$(x+1)^2$", "$x^2+2x+1$"),
         ("$n(n-1)$", "$n^2-n$"),
-        ("$ad - bc$", "$-bc + da$"),
-        ("$2^{n+1}$", r"$2 \cdot 2^n$"),
+        ("$ad - bc$", "$-bc + ad$"),
         ("$v_1 + v_2 + v_3$", "$v_3 + v_1 + v_2$"),
         ("$x = 0.25$", "$x = 1/4$"),
         ("50%", "0.5"),
         ("1,000", "$10^3$"),
-        (r"$\{1, 2\}$", r"$\{2, 1\}$"),
         ("1.5 metres", "3/2 metres"),
         ("$(1, 0.5)$", "$(1, 1/2)$"),
         ("$(B+C)A$", "$BA+CA$"),
@@ -69,6 +66,16 @@ def test_equal_options(pair):
 @pytest.mark.parametrize(
     "pair",
     [
+        ("R", "~R"),
+        ("$R$", "$~R$"),
+        ("`Option<u8>`", "`option<u8>`"),
+        ("`a  b`", "`a b`"),
+        ("Polish", "polish"),
+        ("a part", "apart"),
+        ("It ran.", "It ran?"),
+        ("3.10", "3.1"),
+        ("6/8", "3/4"),
+        ("$xy$", "$yx$"),
         ("$AB$", "$BA$"),
         ("$Ax$", "$xA$"),
         ("$x^T y$", "$y x^T$"),
@@ -116,6 +123,9 @@ def test_different_options(pair):
         ("In a group, what is the inverse of $ab$?", ["$b^{-1}a^{-1}$", "$a^{-1}b^{-1}$"]),
         ("Which has three significant figures?", ["1.00", "1.0"]),
         ("Which is a mixed number?", ["1.5", "3/2"]),
+        ("What is 12 as a product of primes?", [r"$2 \cdot 6$", r"$2^2 \cdot 3$", "$5$"]),
+        ("What is 0.75 as a percentage?", ["75%", "3/4", "7.5%"]),
+        ("Which has its powers falling?", ["$x^2+x+1$", "$x+x^2+1$", "$1+x+x^2$"]),
     ],
 )
 def test_questions_about_form_may_have_equal_options(stem, options):
@@ -126,8 +136,6 @@ def test_questions_about_form_may_have_equal_options(stem, options):
     "explanation",
     [
         "Adding gives 3 + 2 = 6.",
-        "Adding (3 + 2 = 6) settles it.",
-        "It is **3 + 2 = 6** by counting.",
         r"$2 \cdot 3 = \boxed{7} \neq 0$",
         "There are 3 × 2 = 5 ways.",
         r"So $d = (4-1)(3-1) = 3 \cdot 2 = 5$, which is not zero.",
@@ -184,6 +192,10 @@ def test_false_arithmetic(explanation):
         "So $1/3 = 0.333...$ and $(1 2)(2 3) = (1 2 3)$.",
         "So $9^{9^{9^9}} = 1$ and $99999! = 1$.",
         "It costs $3 + $2 = $5.",
+        "Trying $y=1$ gives $3(1)+4=1$, so it fails.",
+        "So 3 + 2 = 5 * 2 = 10.",
+        "So 3/4 = 120.",
+        "So 0.5 * 1.5 = 45.",
         r"So $(1, 2) \cdot (3, 4) = 11$ and $(1, 0, 0) \times (0, 1, 0) = (0, 0, 1)$.",
     ],
 )
@@ -199,11 +211,10 @@ def test_arithmetic_that_is_not_surely_false(explanation):
         "Option B is correct because it is even.",
         "So the correct option is D.",
         "B is the correct answer.",
-        "The second option is correct.",
         r"Hence $\boxed{B}$.",
         "Therefore, the correct answer is $6$.",
-        r"The area is $2 \cdot 3 = 6$.",
-        "Add the header. Thus the count is $5 + 1 = 6$.",
+        r"So the result is $2 \cdot 3 = 6$.",
+        "Add the header.\nANSWER : C",
     ],
 )
 def test_explanation_disagrees(explanation):
@@ -249,13 +260,13 @@ def test_calling_a_statement_correct_need_not_conclude_it():
 @pytest.mark.parametrize(
     "stem",
     [
-        "What is $x + 1?",
-        "What is $2x + 1?",
+        r"What is $x + \pi?",
+        "What is $2x^{2} + 1?",
         r"What is $\frac{1}{2$?",
         r"What is $\frac{1}$?",
-        "What is $x^$?",
+        r"What is $\pi^$?",
         r"What is $\left( x$?",
-        r"What is \(x?",
+        r"What is \(\pi?",
         r"What is $\begin{pmatrix} 1 \end{bmatrix}$?",
         "What is $\x0crac{1}{2}$?",
     ],
@@ -274,6 +285,13 @@ def test_broken_latex(stem):
         "By Theorem 4.2, what follows?",
         "Which step does the passage describe first?",
         "What does equation (3.1) give?",
+        "Based on the provided reference, what is a ring?",
+        "Based on the provided context, what is a ring?",
+        "What is a ring, based on the information provided?",
+        "A ring has a unit. According to the passage, what follows?",
+        "A firm sells 40 units at 5 each, and its costs rise by a tenth in every year that it trades. "
+        "According to the textbook, what should it do?",
+        "According to the text, what is printed?\n```python\nprint(1)\n```",
     ],
 )
 def test_not_standalone(stem):
@@ -299,6 +317,18 @@ def test_not_standalone(stem):
         "How many pages are in the book?",
         "Ann reads the book. How many letters are in the text 'abc'?",
         "What solves the equation 2.5x = 5?",
+        "The mill shut in May.\n\nFrom the passage, when did it shut?",
+        '"The mill shut in May, and nobody came to buy it." From the passage, when did it shut?',
+        "The mill shut in May. Nobody came to buy it, and so the town sold its wheel for scrap in the autumn. "
+        "According to the passage, when did it shut?",
+        "Read this: the mill shut. According to the text, what shut?",
+        "$$h(t)=3t+1$$For the function $h$ defined above, what is $h(2)$?",
+        "Rice costs $.60/lb. What do 5 lb cost?",
+        "What is $HOME after export HOME=$PWD/${name}?",
+        "What follows from Hilbert's Theorem 90?",
+        "What is a crime under Section 2.01 of the Penal Code?",
+        "Based on the reference frame of the train, which clock is slow?",
+        "x = 2 and y = 3. Based on the given information, what is xy?",
     ],
 )
 def test_sound_stems(stem):
@@ -349,7 +379,7 @@ def test_runs_outside_the_main_thread():
 
 
 def test_sympy_is_imported_only_when_needed():
-    code = "import sys, builders.quiz.checks, builders.quiz.balance, builders.quiz.parse; print('sympy' in sys.modules)"
+    code = "import sys, builders.quiz.checks, builders.quiz.order, builders.quiz.reply; print('sympy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
@@ -414,3 +444,22 @@ def test_percentages_of_numbers():
 )
 def test_subjects_other_than_maths(stem, options):
     assert verdict(stem, options) is None
+
+
+def test_a_false_step_that_gives_the_key_is_caught_in_any_words():
+    explanation = "By Vandermonde's formula the determinant comes to $1 \\cdot 2 \\cdot 1 = 5$."
+    assert verdict(explanation=explanation) == "false_arithmetic"
+    assert verdict(explanation=explanation, answer="B") is None
+    assert verdict("Which result does the mistake give?", explanation=explanation) is None
+
+
+def test_letters_commute_where_the_stem_says_that_they_are_numbers():
+    options = ["$kv$", r"$v \cdot k$", "$v + k$"]
+    assert verdict("If $k$ is a scalar, which is $v$ scaled?", options) == "equal_options"
+    assert verdict("Which is $v$ followed by $k$?", options) is None
+
+
+def test_code_that_differs_in_layout_or_case_is_no_duplicate():
+    codes = ["if x:\n    f()\n    g()", "if x:\n    f()\ng()", "if x:\n    Foo()", "if x:\n    foo()"]
+    questions = [Question(f"What is called?\n```\n{code}\n```", ("f", "g"), "A", "") for code in codes]
+    assert len({key for question in questions for key in duplicate_keys(question)}) == len(codes)

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders.quiz.escapes import loads, repair
+from builders.quiz.escapes import repair
+from builders.quiz.lenient_json import loads
 
 MATRIX = r"$\begin{pmatrix} 1 & \beta \\ \frac{1}{2} & 4 \end{pmatrix}$"
 HEALTHY = [

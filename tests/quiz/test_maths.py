@@ -2,20 +2,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders.quiz.maths import equal, value
+from builders.quiz.maths import equal, expression, number
 
 
 @given(*[st.integers(-99, 99)] * 3, st.integers(1, 9))
 def test_agrees_with_integer_arithmetic(a, b, c, d):
-    assert value(rf"{a} - ({b})^2 \cdot {c} + \frac{{{a * d}}}{{{d}}}") == a - b**2 * c + a
+    assert number(rf"{a} - ({b})^2 \cdot {c} + \frac{{{a * d}}}{{{d}}}") == a - b**2 * c + a
 
 
 def test_roots_are_compared_closely():
-    assert equal(value(r"\sqrt{2}\sqrt{2}"), value("2"))
-    assert not equal(value(r"\sqrt{2}"), value("1.41421356237309504880168872"))
+    assert equal(number(r"\sqrt{2}\sqrt{2}"), number("2"))
+    assert not equal(number(r"\sqrt{2}"), number("1.41421356237309504880168872"))
 
 
-@pytest.mark.parametrize("letters", ["commuting", "ordered"])
+@pytest.mark.parametrize("scalars", [frozenset(), frozenset("xyz")])
 @pytest.mark.parametrize(
     "text",
     [
@@ -35,9 +35,9 @@ def test_roots_are_compared_closely():
         "print('hello')",
     ],
 )
-def test_huge_undefined_or_ambiguous_text_has_no_value(text, letters):
-    assert value(text, letters) is None
+def test_huge_undefined_or_ambiguous_text_has_no_value(text, scalars):
+    assert expression(text, scalars) is None
 
 
 def test_products_of_ordered_letters_stay_small():
-    assert value("(A+B+C)" * 20, "ordered") is None
+    assert expression("(A+B+C)" * 20) is None

@@ -6,8 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders.quiz.parse import make_question, read_reply
+from builders.quiz.parse import make_question
+from builders.quiz.reply import read_reply
 from builders.quiz.types import Question
+
+
+def whole(reply):
+    return [draft.question for draft in read_reply(reply) if not draft.fault]
+
 
 HALF = Question(
     r"What is $\frac{1}{2} \times 6$?", ("2", "3", "4", "12"), "B", "Half of 6 is 3.", ("halves", "products")
@@ -49,18 +55,18 @@ ANSWER_FIRST = BLOCK.replace("\nTags: halves, products\nAnswer: B", "").replace(
     ],
 )
 def test_line_format_as_models_write_it(block):
-    assert read_reply(f"Here are two questions:\n\n{block}\n\n{block}\n\nLet me know if you want more!") == [HALF, HALF]
+    assert whole(f"Here are two questions:\n\n{block}\n\n{block}\n\nLet me know if you want more!") == [HALF, HALF]
 
 
 def test_answer_first_without_tags():
-    assert read_reply(f"{ANSWER_FIRST}\n\n{ANSWER_FIRST}\n\nI hope these help!") == [replace(HALF, tags=())] * 2
+    assert whole(f"{ANSWER_FIRST}\n\n{ANSWER_FIRST}\n\nI hope these help!") == [replace(HALF, tags=())] * 2
 
 
 def test_stems_and_explanations_may_span_lines():
     stem = "Let\n\n$$\nA = \\begin{pmatrix} 1 \\\\ 2 \\end{pmatrix}\n$$\n(a) is one claim.\n1. is another.\nWhich?"
     explanation = "In steps:\n1. Halve.\n2. Compare.\n\nA. is too small."
     for block in BLOCK, ANSWER_FIRST:
-        [question] = read_reply(block.replace(HALF.question, stem).replace(HALF.explanation, explanation))
+        [question] = whole(block.replace(HALF.question, stem).replace(HALF.explanation, explanation))
         assert (question.question, question.options, question.explanation) == (stem, HALF.options, explanation)
 
 
@@ -69,13 +75,13 @@ def test_a_question_with_a_line_missing_does_not_spoil_its_neighbours(lost):
     lines = BLOCK.split("\n")
     spoiled = "\n".join(lines[:lost] + lines[lost + 1 :])
     middle = [replace(HALF, tags=())] if lines[lost].startswith("Tags") else []
-    assert read_reply(f"{BLOCK}\n\n{spoiled}\n\n{BLOCK}") == [HALF, *middle, HALF]
+    assert whole(f"{BLOCK}\n\n{spoiled}\n\n{BLOCK}") == [HALF, *middle, HALF]
 
 
 @pytest.mark.parametrize("block", [BLOCK, ANSWER_FIRST])
 def test_a_cut_off_question_is_dropped(block):
     for end in range(len(block)):
-        assert read_reply(f"{BLOCK}\n\n{block[:end]}") == [HALF]
+        assert whole(f"{BLOCK}\n\n{block[:end]}") == [HALF]
 
 
 @pytest.mark.parametrize("key", ["B", "B. 3", "3"])
@@ -83,8 +89,8 @@ def test_json_shape(key):
     item = {"question": HALF.question, "options": ["A. 2", "B. 3", "C. 4", "D. 12"], "correct_answer": key}
     item |= {"explanation": HALF.explanation, "tags": HALF.tags}
     reply = json.dumps({"questions": [item, {"question": "Half?"}, 7]}, indent=1)
-    assert read_reply(f"```json\n{reply}\n```") == read_reply(reply.replace("\\\\", "\\")) == [HALF]
-    assert read_reply(reply[:-9]) == []
+    assert whole(f"```json\n{reply}\n```") == whole(reply.replace("\\\\", "\\")) == [HALF]
+    assert whole(reply[:-9]) == []
 
 
 @pytest.mark.parametrize(
@@ -142,12 +148,12 @@ def test_written_questions_are_read_back(questions):
         f"Question: {q.question}\n{q.lettered_options}\nExplanation: {q.explanation}\nAnswer: {q.answer}"
         for q in questions
     )
-    assert read_reply("\n\n".join(blocks)) == questions
+    assert whole("\n\n".join(blocks)) == questions
 
 
 @given(st.lists(st.sampled_from([*BLOCK.split("\n"), "", "1. x", "{", '["']) | st.text(max_size=9)).map("\n".join))
 def test_any_reply_gives_only_whole_questions(reply):
-    for question in read_reply(reply):
+    for question in whole(reply):
         assert question.question and question.explanation and len(question.options) >= 4
 
 
@@ -166,7 +172,7 @@ def test_any_reply_gives_only_whole_questions(reply):
 )
 def test_decoration_is_dropped(old, new):
     block = BLOCK.replace(old, new)
-    assert read_reply(f"{block}\n\n{block}") == [HALF, HALF]
+    assert whole(f"{block}\n\n{block}") == [HALF, HALF]
 
 
 @pytest.mark.parametrize("head", ["Question:", "Question:\n", "### Question 1:"])
@@ -180,7 +186,7 @@ def test_decoration_is_dropped(old, new):
     ],
 )
 def test_stems_are_kept_whole(head, stem):
-    assert read_reply(BLOCK.replace(f"Question: {HALF.question}", f"{head} {stem}")) == [replace(HALF, question=stem)]
+    assert whole(BLOCK.replace(f"Question: {HALF.question}", f"{head} {stem}")) == [replace(HALF, question=stem)]
 
 
 @pytest.mark.parametrize("labels", [("A - ", "B - "), ("A、", "B、"), ("1. ", "2. "), ("(1) ", "(2) ")])
@@ -202,4 +208,4 @@ def test_a_stem_loses_its_own_list_of_the_options():
 def test_json_lines():
     item = {"question": HALF.question, "options": HALF.options, "answer": "B"}
     line = json.dumps(item | {"explanation": HALF.explanation, "tags": HALF.tags})
-    assert read_reply(f"{line}\n{line}") == read_reply(f"{line}\n{line}\n{line[:-9]}") == [HALF, HALF]
+    assert whole(f"{line}\n{line}") == whole(f"{line}\n{line}\n{line[:-9]}") == [HALF, HALF]

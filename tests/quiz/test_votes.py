@@ -1,6 +1,6 @@
 import pytest
 
-from builders.quiz.solver import read_vote
+from builders.quiz.votes import read_vote
 
 
 @pytest.mark.parametrize(
