@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -380,7 +381,7 @@ def test_runs_outside_the_main_thread():
 
 def test_sympy_is_imported_only_when_needed():
     code = "import sys, builders.quiz.checks, builders.quiz.order, builders.quiz.reply; print('sympy' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=Path(__file__).parents[2]) == "False\n"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,149 @@
+"""Finds a question's parts in a record, in the layouts in which quiz sets are published."""
+
+import ast
+import re
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from builders.quiz.labels import NUMBER_LABEL
+from builders.quiz.types import LETTERS
+from builders.run.records import Record
+from builders.text import decode_json
+
+STEM_COLUMNS = ("original_question", "question", "question_stem", "problem", "stem", "prompt", "query", "input", "text")
+CONTEXT_COLUMNS = ("context", "passage", "article")
+OPTIONS_COLUMNS = ("options", "choices", "endings")
+ANSWER_COLUMNS = ("answer", "correct_answer", "correct answer", "answerkey", "answer_key")
+# A set that has an answer column may mean something else by these.
+OTHER_ANSWER_COLUMNS = ("answer_idx", "answer_index", "correct", "correct_option", "cop", "label", "gold", "target")
+EXPLANATION_COLUMNS = ("explanation", "rationale", "exp")
+OPTION_COLUMN = re.compile(r"(?:op|option|choice|ending)[_ ]?([a-j]|\d)|([a-j])")  # "A", "option_a", "choice1"
+WRONG_OPTION_COLUMN = re.compile(r"(?:distractor|incorrect[_ ]answer)[_ ]?\d")
+
+STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.S)
+NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{STRING.pattern}))++\s*\]", re.S)  # ['a' 'b'], as `Dataset.to_csv` writes it
+NUMPY_WRAPPER = re.compile(r"(?<=: )array\((?=\[)|(?<=\]),\s+dtype=object\)")
+LONGEST_CELL = 100_000
+
+
+@dataclass(frozen=True)
+class Given:
+    """A record's parts, of whatever types it has them in. A missing part is None."""
+
+    stem: Any
+    context: Any
+    options: Any
+    labels: list[str]  # the row's own names for its options, if it has any
+    answer: Any
+    explanation: Any
+    columns: frozenset[str]  # those that were read
+
+
+def name_columns(cells: list[str]) -> list[str] | None:
+    """Names for a line of a CSV file without a header, if it is a question, its options and the key's letter."""
+    letters = list(LETTERS[: len(cells) - 2])
+    is_header = any(cell.strip().lower() in STEM_COLUMNS for cell in cells[:2])
+    if is_header or not 4 <= len(cells) <= len(LETTERS) + 2 or cells[-1].strip() not in letters:
+        return None
+    return ["question", *(letter.lower() for letter in letters), "answer"]
+
+
+def parts_of(record: Record) -> Given:
+    used: set[str] = set()
+
+    def first(*names: str) -> Any:
+        for name in names:
+            if record.fields.get(name) is not None:
+                used.add(name)
+                return record.fields[name]
+        return None
+
+    stem = first(*STEM_COLUMNS)
+    options = _from_cell(first(*OPTIONS_COLUMNS))
+    answer = first(*ANSWER_COLUMNS, *OTHER_ANSWER_COLUMNS)
+    if isinstance(stem, dict) and "stem" in stem:  # ARC's own files
+        options = stem.get("choices", options)
+        stem = stem["stem"]
+    if not options:
+        columns = _option_columns(record)
+        wrong = [name for name in record.fields if WRONG_OPTION_COLUMN.fullmatch(name)]
+        used.update(columns.values() or wrong)
+        options = _filled(record, columns)
+        if wrong and not columns and answer is not None:
+            options = [answer, *(record.fields[name] for name in wrong if record.fields[name] not in (None, ""))]
+            answer = "A"
+    texts, labels = _texts_and_labels(options)
+    return Given(
+        stem=stem,
+        context=first(*CONTEXT_COLUMNS),
+        options=texts or None,
+        labels=labels,
+        answer=answer,
+        explanation=first(*EXPLANATION_COLUMNS),
+        columns=frozenset(used),
+    )
+
+
+def _option_columns(record: Record) -> dict[str, str]:
+    """The name of each column that holds one option, by its letter."""
+    matches = [match for match in map(OPTION_COLUMN.fullmatch, record.fields) if match]
+    names = {match[1] or match[2]: match[0] for match in matches}
+    if all(label.isdigit() for label in names):
+        return {letter: names[label] for letter, label in zip(LETTERS, sorted(names), strict=False)}
+    return {label.upper(): name for label, name in names.items() if label.isalpha()}
+
+
+def _filled(record: Record, columns: dict[str, str]) -> dict[str, Any]:
+    return {letter: record.fields[name] for letter, name in columns.items() if record.fields[name] not in (None, "")}
+
+
+def _from_cell(cell: Any) -> Any:
+    """A spreadsheet's cell may hold a list as JSON, Python or NumPy writes it."""
+    if not isinstance(cell, str) or len(cell) > LONGEST_CELL:
+        return cell
+    text = cell.strip()
+    with suppress(ValueError, RecursionError):
+        return decode_json(text)
+    if NUMPY_LIST.fullmatch(text):  # Python would join these strings into one
+        text = f"[{', '.join(STRING.findall(text))}]"
+    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about a backslash that is no escape
+        return ast.literal_eval(NUMPY_WRAPPER.sub("", text))
+    return cell
+
+
+def _texts_and_labels(options: Any) -> tuple[Any, list[str]]:
+    labels: Any = []
+    if isinstance(options, dict) and isinstance(options.get("text"), list):
+        labels = options.get("label")
+        options = options["text"]
+    elif isinstance(options, dict) and all(str(label).isdigit() for label in options):
+        labels = list(options)
+        options = list(options.values())
+    elif isinstance(options, dict):  # a table gives every row the letters of its widest
+        return {label: _text(text) for label, text in options.items() if text is not None}, []
+    if not isinstance(options, list | tuple):
+        return options, []
+    if all(isinstance(option, dict) and "text" in option for option in options):
+        labels = [option.get("label") for option in options]
+        options = [option["text"] for option in options]
+    texts = [_text(option) for option in options]
+    if not isinstance(labels, list) or len(labels) != len(texts) or None in labels:
+        labels = _written_numbers(texts)
+    return texts, [str(label).strip() for label in labels]
+
+
+def _text(option: Any) -> Any:
+    return str(option) if isinstance(option, bool) else option
+
+
+def _written_numbers(texts: list[Any]) -> list[str]:
+    """The labels of "1. Lima" and "2. Cusco"."""
+    numbers = [str(at + 1) for at in range(len(texts))]
+    for number, text in zip(numbers, texts, strict=True):
+        label = NUMBER_LABEL.match(str(text))
+        if not label or label["number"] != number:
+            return []
+    return numbers
