@@ -1,7 +1,7 @@
 """Mends the damage that JSON's escapes do to LaTeX: too many backslashes, or too few."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from builders.quiz.latex import commands, maths_spans, prose_of
 
@@ -35,6 +35,7 @@ ESCAPED_SIGNS = set("{}()[]|%$&_#,;!")
 ESCAPED_SIGNS_IN_ROWS = set("{}|,;!%")
 ONE = "\\"
 ROW_BREAK = ONE * 2
+SIGNS_OF_DAMAGE = (ROW_BREAK, r"\n", r"\begin", r"\substack")  # a text with none has no backslash to mend
 
 
 def repair(text: str) -> str:
@@ -76,11 +77,10 @@ def _was_a_command(text: str, at: int, name: str) -> bool:
     return True
 
 
-@dataclass(frozen=True)
-class _Run:
+class _Run(NamedTuple):
     """Some backslashes, with what stands around them."""
 
-    count: int
+    length: int
     word: str  # the letters after them
     sign: str  # the character after them, if that is not a letter
     after_comma: bool
@@ -91,7 +91,7 @@ class _Run:
         text = match.string
         word = match["word"]
         return cls(
-            count=len(match["slashes"]),
+            length=len(match["slashes"]),
             word=word,
             sign="" if word else text[match.end() : match.end() + 1],
             after_comma=text.endswith((",", ", "), 0, match.start()),
@@ -100,15 +100,14 @@ class _Run:
 
     @property
     def is_odd(self) -> bool:
-        return self.count % 2 == 1
+        return self.length % 2 == 1
 
     @property
     def is_command(self) -> bool:
         return self.word in commands()
 
 
-@dataclass(frozen=True)
-class _Damage:
+class _Damage(NamedTuple):
     """What a whole text shows of how it was escaped."""
 
     doubled: bool  # some command has two backslashes
@@ -126,7 +125,7 @@ class _Damage:
 
 
 def _mend_backslashes(text: str) -> str:
-    if ONE not in text:
+    if not any(sign in text for sign in SIGNS_OF_DAMAGE):
         return text
     damage = _Damage.of(text)
     return "".join(_mend_piece(piece, has_rows, damage) for piece, has_rows in _split_at_environments(text))
@@ -138,10 +137,10 @@ def _mend_piece(piece: str, has_rows: bool, damage: _Damage) -> str:
             return match[0]
         run = _Run.of(match)
         if run.is_odd and run.ends_a_line:
-            return ONE * (run.count - 1)
+            return ONE * (run.length - 1)
         if _is_newline(run, damage):
-            return ONE * (run.count - 1) + "\n" + run.word[1:]
-        if run.count == 1:
+            return ONE * (run.length - 1) + "\n" + run.word[1:]
+        if run.length == 1:
             return match[0]
         if has_rows:
             return ONE * _count_in_rows(run, piece) + run.word
@@ -162,21 +161,21 @@ def _is_newline(run: _Run, damage: _Damage) -> bool:
 def _count_in_text(run: _Run, damage: _Damage, takes_argument: bool) -> int:
     """How many backslashes belong here, outside any environment."""
     if run.is_odd:
-        return run.count
+        return run.length
     if run.is_command or (len(run.word) > 1 and (damage.doubled or takes_argument)):
         return 1
     if run.sign in ESCAPED_SIGNS and not damage.healthy:
         return 1
     if run.sign == " " and damage.doubled:
-        return min(run.count // 2, 2)  # a space, or a row break
-    return run.count
+        return min(run.length // 2, 2)  # a space, or a row break
+    return run.length
 
 
 def _count_in_rows(run: _Run, environment: str) -> int:
     """How many backslashes belong here: 1 for a command, 2 for a row break, 3 for both."""
-    if run.count == 2:
+    if run.length == 2:
         return 1 if _is_doubled_command(run, environment) else 2
-    if run.count % 4 == 0:
+    if run.length % 4 == 0:
         return 1 if run.word in ("begin", "end") else 2
     needs_its_own = len(run.word) > 1 or run.sign in ESCAPED_SIGNS_IN_ROWS
     return 3 if needs_its_own else 2

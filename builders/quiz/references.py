@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from builders.quiz.latex import without_code
 from builders.quiz.types import LETTERS, Question
 
-CAPITAL = re.compile(r"(?<![A-Za-z0-9°\\])[A-J](?![A-Za-z0-9])")  # a letter on its own
+CAPITAL = re.compile(r"[A-J](?![A-Za-z0-9])(?<![A-Za-z0-9°\\].)")  # a letter on its own
 # "A firm", but not "A is", "A and B", "A gives" or "A rightly says".
 ARTICLE = re.compile(
     r"""(?:^|(?<=[.:;!?]\s)|(?<=[.:;!?]\s\s))[*"(]{0,2}(?P<letter>A)\s
@@ -32,6 +32,7 @@ IN_CONTEXT = (
     re.compile(r"\\boxed\{(?:\\text(?:bf)?\{)?(?P<labels>\(?[A-J]\)?)\}"),
     re.compile(rf"{CLAUSE_START}(?P<labels>{LABELS}){VERDICT}", re.M),
 )
+CLUES = ("option", "choice", "answer", "both", "neither", "boxed", "correct", "wrong")  # each match has one
 COMBINATION = re.compile(  # the option "Both A and B"
     rf"(?:(?i:both|neither|either|only|all of|none of|options?|choices?) ){{0,2}}{LABELS}"
     r"(?: only| above| (?:is|are) (?:both |all )?(?:correct|true|false|incorrect))?\.?"
@@ -79,7 +80,8 @@ def in_option(question: Question, own: int) -> list[Reference]:
 
 def in_explanation(question: Question) -> list[Reference]:
     text = without_code(question.explanation)
-    if not LETTER.search(text):
+    lower_case = text.lower()
+    if not any(word in lower_case for word in CLUES) or not LETTER.search(text):
         return []
     own_texts = [option for at, option in enumerate(question.options) if not in_option(question, at)]
     names = names_in(question.question, *own_texts)
