@@ -8,6 +8,7 @@ if not __package__:  # run as a file: import from the checkout, not from inside 
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from builders import Card, Checks, Run, Step, kept, rejected, run_command, run_recipe
+from builders.quiz.checks import CHECKS
 from builders.quiz.cover import Cover
 from builders.quiz.evidence import QuizFigures
 from builders.quiz.existing import read_quizzes
@@ -16,7 +17,7 @@ from builders.quiz.generate import Topic, WriteQuestions
 from builders.quiz.judge import Judge
 from builders.quiz.plants import plant_wrong_keys
 from builders.quiz.rows import GivenQuiz, Quiz
-from builders.quiz.screen import CHECKS, Decontaminate, mark_duplicates
+from builders.quiz.screen import Decontaminate, mark_duplicates, mark_surplus
 from builders.quiz.settings import JUDGE, SOLVER, QuizSettings
 from builders.quiz.solver import SolveBlind
 from builders.quiz.splits import balance_keys, split_by_concept
@@ -54,6 +55,8 @@ def recipe(run: Run, settings: QuizSettings) -> None:
         quizzes = run.map(given, *screen, *judge, into=GivenQuiz, label="questions")
 
     quizzes = mark_duplicates(quizzes, record)
+    if write:
+        quizzes = mark_surplus(quizzes, most=settings.questions[1])
     plants = plant_wrong_keys(run, judge[0], quizzes, settings.plants) if judge else None
     splits = balance_keys(split_by_concept(kept(quizzes), settings.seed), record, settings.seed)
     card = Card(TASKS, ["en"], sources, figures=QuizFigures(concepts, settings.questions[0], plants))

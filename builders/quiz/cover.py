@@ -35,8 +35,9 @@ class Cover(Step):
     async def __call__(self, topic: Topic) -> list[Row]:
         steps = [self.write, *self.screening]
         rows = await self.run.carry(topic, steps)
-        quizzes = [row for row in rows if isinstance(row, Quiz) and row.question]
-        if len(quizzes) < len(rows):  # some are unfinished, or the concept has had its draws
+        quizzes = [row for row in rows if isinstance(row, Quiz) and row.question and row.reason != "malformed"]
+        is_finished = all(isinstance(row, Quiz) for row in rows)
+        if not is_finished or not quizzes:  # without a question, the concept has had its draws
             return rows
         again = replace(topic, earlier=tuple(quiz.question for quiz in quizzes))
         if self._is_short(quizzes) or self.write.is_journalled(again):

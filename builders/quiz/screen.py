@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from builders.errors import Rejected
-from builders.quiz.checks import check, duplicate_keys
+from builders.quiz.checks import duplicate_keys
 from builders.quiz.existing import evaluation_texts
 from builders.quiz.overlap import Overlap
 from builders.quiz.rows import Quiz
@@ -18,17 +18,6 @@ from builders.textbook.types import Passage
 
 if TYPE_CHECKING:
     from datasets import Dataset
-
-
-def first_fault(quiz: Quiz) -> Rejected | None:
-    try:
-        check(quiz)
-    except Rejected as verdict:
-        return verdict
-    return None
-
-
-CHECKS = [first_fault]
 
 
 class Decontaminate(Step):
@@ -48,6 +37,23 @@ class Decontaminate(Step):
 def mark_duplicates(quizzes: "Dataset", record: type[Quiz]) -> "Dataset":
     """Of the copies that passed review, the first stays. Every row gets an id of its own."""
     return dataset_of(without_duplicates(rows_of(quizzes, record)), record)
+
+
+def mark_surplus(quizzes: "Dataset", most: int) -> "Dataset":
+    """A concept's two rounds may together keep too many questions. The first ones stay."""
+    return dataset_of(without_surplus(rows_of(quizzes, Quiz), most), Quiz)
+
+
+def without_surplus(quizzes: Iterator[Quiz], most: int) -> Iterator[Quiz]:
+    kept = Counter[str]()
+    for quiz in quizzes:
+        if quiz.reason:
+            yield quiz
+        elif kept[quiz.concept_id] == most:
+            yield quiz.rejected(Rejected("surplus", f"the concept has its {most} questions already"))
+        else:
+            kept[quiz.concept_id] += 1
+            yield quiz
 
 
 def without_duplicates(quizzes: Iterator[Quiz]) -> Iterator[Quiz]:

@@ -1,18 +1,17 @@
 """Has a model answer a question blind, until a majority of three is settled."""
 
 import random
-import re
 from dataclasses import replace
 from functools import partial
 
 from builders.errors import Rejected, Unreadable
 from builders.models.reasoning import verdict_text
 from builders.models.types import Reply
-from builders.quiz.balance import reorder
-from builders.quiz.reward import last_boxed
+from builders.quiz.order import can_reorder, reorder
 from builders.quiz.rows import Quiz
 from builders.quiz.settings import SOLVER
 from builders.quiz.types import LETTERS
+from builders.quiz.votes import read_vote
 from builders.run.run import Run
 from builders.run.steps import Calls, Step
 
@@ -20,22 +19,6 @@ MAJORITY = 2
 DRAWS = 3
 USUAL_PROMPT_TOKENS = 200
 UNREADABLE = "unreadable"
-STATED = re.compile(r"(?i:answer|correct (?:option|choice))(?: is)?[\s:*]{1,5}([^\n]{1,200})")
-LETTER = re.compile(r"(?i:option |choice )?\(?([A-J]|[a-j]\Z)(?:\Z|\)|[.:](?![A-Za-z]\.)| [-(])")
-
-
-def read_vote(text: str, options: tuple[str, ...]) -> str | None:
-    stated = STATED.findall(text)
-    choice = (last_boxed(text) or (stated[-1] if stated else text)).replace("*", "").strip(" .")
-    if word := re.fullmatch(r"(none|several)( of the \w+( options)?)?", choice, re.I):
-        return word[1].lower()
-    if re.fullmatch(r"[A-J](\s*(,|and|or|&)\s*[A-J])+", choice):
-        return "several"
-    letters = LETTERS[: len(options)]
-    if letter := LETTER.match(choice):
-        return letter[1].upper() if letter[1].upper() in letters else None
-    by_value = [it for it, option in zip(letters, options, strict=True) if last_boxed(f"\\boxed{{{option}}}") == choice]
-    return by_value[0] if len(by_value) == 1 else None
 
 
 def vote_in(reply: Reply, options: tuple[str, ...]) -> str:
@@ -71,8 +54,10 @@ class SolveBlind(Step):
     async def _vote(self, quiz: Quiz, number: int) -> str:
         """A new order for each vote, so that a favourite letter cannot make a majority."""
         order = list(range(len(quiz.options)))
-        random.Random(f"{self.seed} {number} {quiz.question}").shuffle(order)
-        shown = reorder(quiz, order)
+        blind = replace(quiz, explanation="")
+        if can_reorder(blind):
+            random.Random(f"{self.seed} {number} {quiz.question}").shuffle(order)
+        shown = reorder(blind, order)
         messages = self.prompt.messages(question=shown.question, options=shown.lettered_options)
         try:
             vote = await self.model.ask(

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
-from builders.quiz.balance import balanced_orders, reorder
+from builders.quiz.balance import balanced_orders
+from builders.quiz.order import reorder
 from builders.quiz.rows import Quiz
 from builders.quiz.types import LETTERS
 from builders.run.rows import column_of, dataset_of, rows_of

@@ -8,7 +8,7 @@ import msgspec
 from builders.errors import Unreadable
 from builders.models.reasoning import verdict_text
 from builders.models.types import Reply
-from builders.quiz.escapes import loads
+from builders.quiz.lenient_json import loads
 from builders.quiz.parse import make_question
 from builders.quiz.types import LETTERS, Question
 

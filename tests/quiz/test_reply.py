@@ -20,6 +20,7 @@ STEMS = [
     "Units Cost\n----------\n1     5\nHow many rows?",
     "Which hold?\nI. A ring has a zero.\nII. Every field is a ring.",
     "What does this show?\n````md\n```python\nx\n```\n````",
+    "Take the sum\n$$\n1 + 1\n$$\nAs a number, what is it?",
 ]
 OPTIONS = [
     tuple(f"```python\nx {sign} 2\n```" for sign in ("==", "=", ":", "**")),
@@ -56,6 +57,8 @@ def test_the_grammar_allows_them(question):
         written(PLAIN).replace("D. 4", "D. 4\nE. 5"),
         written(PLAIN).replace("C. 3\n", ""),
         written(PLAIN).replace("A. 1", "Answer: 2\nA. 1"),
+        written(PLAIN).replace("A. 1", "It is rather easy.\nA. 1"),
+        written(PLAIN).replace("D. 4", "D. 4\nNow for the explanation."),
         written(PLAIN) + "\nI hope that helps.",
     ],
 )
