@@ -20,6 +20,7 @@ from builders.quiz.rows import GivenQuiz, Quiz
 from builders.quiz.screen import Decontaminate, mark_duplicates, mark_surplus
 from builders.quiz.settings import JUDGE, SOLVER, QuizSettings
 from builders.quiz.solver import SolveBlind
+from builders.quiz.source_columns import with_source_columns
 from builders.quiz.splits import balance_keys, split_by_concept
 from builders.run.rows import dataset_of
 from builders.textbook.load import Textbook, read_textbook
@@ -51,7 +52,7 @@ def recipe(run: Run, settings: QuizSettings) -> None:
         run.expect(book.unread_concepts, *steps)
     else:
         record, concepts, sources = GivenQuiz, [], [settings.quizzes]
-        given = dataset_of(read_quizzes(settings.quizzes, settings.limit), GivenQuiz)
+        given = read_quizzes(settings.quizzes, settings.limit)
         quizzes = run.map(given, *screen, *judge, into=GivenQuiz, label="questions")
 
     quizzes = mark_duplicates(quizzes, record)
@@ -60,7 +61,7 @@ def recipe(run: Run, settings: QuizSettings) -> None:
     plants = plant_wrong_keys(run, judge[0], quizzes, settings.plants) if judge else None
     splits = balance_keys(split_by_concept(kept(quizzes), settings.seed), record, settings.seed)
     card = Card(TASKS, ["en"], sources, figures=QuizFigures(concepts, settings.questions[0], plants))
-    run.publish(splits, rejected(quizzes), exports, card)
+    run.publish(*with_source_columns(splits, rejected(quizzes)), exports, card)
 
 
 def build(**settings: Any) -> "DatasetDict | None":

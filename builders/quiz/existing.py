@@ -1,96 +1,160 @@
 """Reads quizzes that exist already, and evaluation sets that questions must not overlap."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from builders.errors import InputError, Rejected
 from builders.quiz.escapes import repair
+from builders.quiz.layouts import STEM_COLUMNS, Given, name_columns, parts_of
 from builders.quiz.parse import make_question
 from builders.quiz.rows import NO_QUESTION, GivenQuiz, quiz_id
-from builders.quiz.types import LETTERS
+from builders.quiz.source_columns import packed
+from builders.quiz.types import LETTERS, Question
 from builders.release.redact import public_value
 from builders.run.records import Record, Source, read_records
-from builders.text import decode_json, digest, read_text
+from builders.run.rows import dataset_of, rows_of
+from builders.run.tables import SPREADSHEETS, suffix_of
+from builders.text import digest, read_text
 
-STEM_COLUMNS = ("original_question", "question", "problem", "stem", "prompt", "query", "input", "text")
-ANSWER_COLUMNS = ("answer", "correct_answer", "answerkey", "answer_key")
+if TYPE_CHECKING:
+    from datasets import Dataset
 
-
-def read_quizzes(source: Source, limit: int | None) -> list[GivenQuiz]:
-    """One row for each record, already rejected if the record is not a question."""
-    records = list(islice(read_records(source, STEM_COLUMNS, lenient=True), limit))
-    # A number as the key may be an option's text, or its position from 0 or from 1. The whole file decides.
-    fits = Counter(reading for record in records for reading in numbered_keys(record))
-    readings = [reading for reading, count in fits.items() if count == max(fits.values())]
-    rows = [row_of(record, readings) for record in records]
-    if all(row.reason == "malformed" for row in rows):
-        raise InputError(f"{source} holds no quiz. Line {rows[0].source_line}: {rows[0].detail}.")
-    return rows
+CONCEPT_COLUMNS = frozenset(
+    {"concept_id", "concept_title", "concept_text", "related_concept", "book", "section", "tags"}
+)
+AS_TEXT = 0  # the first of the readings
+LONGEST_NUMBER = 9  # digits
+repair_concept = lru_cache(256)(repair)  # the questions on one concept stand together
 
 
-def options_of(record: Record) -> Any:
-    options = record.first("options", "choices")
-    if isinstance(options, str):  # a list in a spreadsheet's cell
-        with suppress(ValueError, RecursionError):
-            options = decode_json(options)
-    if isinstance(options, dict) and isinstance(options.get("text"), list):
-        return options["text"]
-    if isinstance(options, list):
-        return [str(option) if isinstance(option, bool) else option for option in options]
-    cells = {it: record.first(it, f"option_{it}", f"option {it}", f"option{it}") for it in LETTERS.lower()}
-    return options or {letter: cell for letter, cell in cells.items() if cell not in (None, "")}
+@dataclass(frozen=True, kw_only=True)
+class Unsettled(GivenQuiz):
+    """A question whose key may be a number, which only the whole file can explain."""
+
+    file: str
+    is_quoted: bool  # the number is text in a format that also has numbers
+    # The letter that the number names as an option's text, as a position from 0 and as one from 1; or "".
+    readings: tuple[str, ...]
 
 
-def numbered_keys(record: Record) -> dict[str, str]:
-    """The letter that a whole-number key names, under each reading that fits."""
-    answer, options = record.first(*ANSWER_COLUMNS), options_of(record)
-    if not (re.fullmatch("[0-9]{1,9}", str(answer)) and isinstance(options, list | dict)):
-        return {}
-    letters, keys = list(LETTERS[: len(options)]), {}
-    with suppress(ValueError):
-        if (by_text := make_question("", options, answer, "", ()).answer) in letters:
-            keys["text"] = by_text
-    if keys and isinstance(answer, str) and record.file.lower().endswith(("json", "jsonl")):
-        return keys  # JSON would write a position as a number
-    return keys | {f"from {it}": letters[int(answer) - it] for it in (0, 1) if 0 <= int(answer) - it < len(letters)}
+def read_quizzes(source: Source, limit: int | None) -> "Dataset":
+    """A `GivenQuiz` for each record, already rejected if the record is not a question."""
+    fits: dict[tuple[str, bool], Counter[int]] = defaultdict(Counter)  # how many rows each reading fits
+
+    def counted(rows: Iterable[Unsettled]) -> Iterator[Unsettled]:
+        for row in rows:
+            fits[row.file, row.is_quoted].update(reading for reading, letter in enumerate(row.readings) if letter)
+            yield row
+
+    records = islice(read_records(source, STEM_COLUMNS, lenient=True, name_columns=name_columns), limit)
+    rows = dataset_of(counted(map(row_of, records)), Unsettled)
+    if all(row.reason for row in rows_of(rows, GivenQuiz)):
+        first = next(rows_of(rows, GivenQuiz))
+        raise InputError(f"{public_value(source)} holds no quiz. Line {first.source_line}: {first.detail}.")
+    overall = sum(fits.values(), Counter[int]())
+    if not overall:
+        return rows.remove_columns(["file", "is_quoted", "readings"])
+    best = {(file, is_quoted): best_readings(own, overall, is_quoted) for (file, is_quoted), own in fits.items()}
+    return dataset_of((settled(row, best[row.file, row.is_quoted]) for row in rows_of(rows, Unsettled)), GivenQuiz)
 
 
-def row_of(record: Record, readings: list[str]) -> GivenQuiz:
-    title = repair(str(record.first("concept_title") or ""))
-    text = repair(str(record.first("concept_text", "related_concept") or ""))
-    stem, options, answer = record.first(*STEM_COLUMNS), options_of(record), record.first(*ANSWER_COLUMNS)
+def best_readings(own: Counter[int], overall: Counter[int], is_quoted: bool) -> list[int]:
+    """Those that fit most rows of a file. In a tie, a quoted number is a text; or else the other files decide."""
+    scores = {reading: (count, is_quoted and reading == AS_TEXT, overall[reading]) for reading, count in own.items()}
+    return [reading for reading, score in scores.items() if score == max(scores.values())]
+
+
+def settled(row: Unsettled, best: list[int]) -> Unsettled:
+    if not any(row.readings):
+        return row
+    letters = {row.readings[reading] for reading in best} - {""}
+    if len(letters) == 1:
+        return replace(row, answer=letters.pop())
+    return replace(row, answer=f"{row.answer}, which may be a position or a value,")
+
+
+def row_of(record: Record) -> Unsettled:
+    given = parts_of(record)
+    title = repair_concept(str(record.first("concept_title") or ""))
+    text = repair_concept(str(record.first("concept_text", "related_concept") or ""))
     # Titles repeat, so the text names a concept. A question that has none is a group of its own.
-    concept_id = str(record.first("concept_id") or digest(text or title or str(stem)))
-    if isinstance(stem, str) and (context := record.first("context", "passage")):
-        stem = f"{context}\n\n{stem}"
-    if keys := numbered_keys(record):
-        letters = {keys[reading] for reading in readings if reading in keys}
-        answer = letters.pop() if len(letters) == 1 else f"{answer}, which may be a position or a value,"
+    concept_id = str(record.first("concept_id") or digest(text or title or str(given.stem)))
+    verdict = None
     try:
-        if isinstance(record.value, InputError):
-            raise ValueError(str(record.value).rpartition(f"line {record.number}")[2].strip(",:. "))
-        parts = {"question": stem, "options": options or None, "answer": answer}
-        if missing := [name for name, value in parts.items() if value is None]:
-            raise ValueError(f"it has no {' and no '.join(missing)}")
-        question = make_question(stem, options, answer, record.first("explanation") or "", record.first("tags") or ())
-        verdict = None
+        question = question_of(record, given)
     except ValueError as error:
-        question, verdict = NO_QUESTION, Rejected("malformed", str(error))
-    about: dict[str, Any] = {"concept_id": concept_id, "concept_title": title, "concept_text": text}
-    row = GivenQuiz(id=quiz_id(concept_id, question), source_line=record.number, **about | vars(question))
+        question = NO_QUESTION
+        verdict = Rejected("malformed", str(error))
+    readings = readings_of(given, question)
+    if any(readings):
+        question = replace(question, answer=str(given.answer))
+    row = Unsettled(
+        id=quiz_id(concept_id, question),
+        concept_id=concept_id,
+        concept_title=title,
+        concept_text=text,
+        book=text_or_none(record.first("book")),
+        section=text_or_none(record.first("section")),
+        source_line=record.number,
+        source_columns=packed(record, read=given.columns | CONCEPT_COLUMNS),
+        file=record.file,
+        is_quoted=isinstance(given.answer, str) and not is_spreadsheet(record.file),
+        readings=readings,
+        **vars(question),
+    )
     return row.rejected(verdict) if verdict else row
+
+
+@lru_cache(1)
+def is_spreadsheet(file: str) -> bool:
+    return suffix_of(Path(file)) in SPREADSHEETS
+
+
+def text_or_none(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def question_of(record: Record, given: Given) -> Question:
+    """Raises ValueError if the record is not a question."""
+    if isinstance(record.value, InputError):
+        raise ValueError(str(record.value).rpartition(f"line {record.number}")[2].strip(",:. "))
+    parts = {"question": given.stem, "options": given.options, "answer": given.answer}
+    missing = [name for name, value in parts.items() if value is None]
+    if missing:
+        raise ValueError(f"it has no {' and no '.join(missing)}")
+    stem = given.stem
+    if isinstance(stem, str) and given.context:
+        stem = f"{given.context}\n\n{stem}"
+    answer = given.own_key or given.answer
+    question = make_question(stem, given.options, answer, given.explanation or "", record.first("tags"))
+    if given.has_own_letters and not given.own_key and answer in question.letters:
+        return replace(question, answer=f"{answer}, which is none of the row's labels,")
+    return question
+
+
+def readings_of(given: Given, question: Question) -> tuple[str, ...]:
+    """Empty if the key is not a whole number, or the row itself says what it means."""
+    written = str(given.answer).strip()
+    if given.own_key or not (written.isascii() and written.isdigit() and len(written) <= LONGEST_NUMBER):
+        return ()
+    by_text = question.answer if question.answer in question.letters else ""
+    letters = dict(enumerate(LETTERS[: len(question.options)]))
+    return by_text, letters.get(int(written), ""), letters.get(int(written) - 1, "")
 
 
 def text_in(value: Any) -> str:
     """A question's text, also where it is a chat."""
+    if isinstance(value, dict):
+        return text_in(value.get("content"))
     if isinstance(value, list):
         return "\n".join(text_in(item) for item in value if not isinstance(item, dict) or item.get("role") == "user")
-    return text_in(value.get("content")) if isinstance(value, dict) else str(value or "")
+    return str(value or "")
 
 
 def evaluation_texts(source: Source) -> Iterator[tuple[str, str]]:
@@ -100,12 +164,13 @@ def evaluation_texts(source: Source) -> Iterator[tuple[str, str]]:
         lines = enumerate(read_text(Path(source)).split("\n"), 1)
         yield from ((f"{name}, line {number}", line) for number, line in lines if line.strip())
         return
-    for record in read_records(source, STEM_COLUMNS, split=None):
-        value = record.value if isinstance(record.value, str) else record.first(*STEM_COLUMNS)
+    for record in read_records(source, STEM_COLUMNS, split=None, name_columns=name_columns):
+        given = parts_of(record)
+        value = record.value if isinstance(record.value, str) else given.stem
         if value is None:
             raise InputError(f"{record.place}: --exclude needs one of the columns {', '.join(STEM_COLUMNS)}.")
-        label, stem = f"{name}, {record.unit} {record.number}", repair(text_in(value))
+        label = f"{name}, {record.unit} {record.number}"
+        stem = repair(text_in(value))
         yield label, stem
-        with suppress(ValueError):
-            if options := make_question(stem, options_of(record), "", "", ()).options:
-                yield label, "\n".join([stem, *options])
+        with suppress(ValueError):  # an item need not have options
+            yield label, "\n".join([stem, *make_question(stem, given.options, "", "", ()).options])

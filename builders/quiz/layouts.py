@@ -16,8 +16,10 @@ STEM_COLUMNS = ("original_question", "question", "question_stem", "problem", "st
 CONTEXT_COLUMNS = ("context", "passage", "article")
 OPTIONS_COLUMNS = ("options", "choices", "endings")
 ANSWER_COLUMNS = ("answer", "correct_answer", "correct answer", "answerkey", "answer_key")
-# A set that has an answer column may mean something else by these.
-OTHER_ANSWER_COLUMNS = ("answer_idx", "answer_index", "correct", "correct_option", "cop", "label", "gold", "target")
+INDEX_COLUMNS = ("answer_idx", "answer_index", "cop")
+KEY_COLUMNS = (*ANSWER_COLUMNS, "correct_option", *INDEX_COLUMNS)
+VAGUE_COLUMNS = ("label", "correct", "gold", "target")  # beside one of the others, these are something else
+CORES_COPIES = ("question", "enhanced_question")  # of its original_question and related_concept
 EXPLANATION_COLUMNS = ("explanation", "rationale", "exp")
 OPTION_COLUMN = re.compile(r"(?:op|option|choice|ending)[_ ]?([a-j]|\d)|([a-j])")  # "A", "option_a", "choice1"
 WRONG_OPTION_COLUMN = re.compile(r"(?:distractor|incorrect[_ ]answer)[_ ]?\d")
@@ -40,11 +42,25 @@ class Given:
     explanation: Any
     columns: frozenset[str]  # those that were read
 
+    @property
+    def own_key(self) -> str | None:
+        """The letter of the option whose label the answer is."""
+        answer = str(self.answer).strip().upper()
+        labels = [label.upper() for label in self.labels[: len(LETTERS)]]
+        if labels.count(answer) != 1:
+            return None
+        return LETTERS[labels.index(answer)]
+
+    @property
+    def has_own_letters(self) -> bool:
+        return any(label.isalpha() for label in self.labels)
+
 
 def name_columns(cells: list[str]) -> list[str] | None:
     """Names for a line of a CSV file without a header, if it is a question, its options and the key's letter."""
     letters = list(LETTERS[: len(cells) - 2])
-    is_header = any(cell.strip().lower() in STEM_COLUMNS for cell in cells[:2])
+    names = [cell.strip().lower() for cell in cells]
+    is_header = "a" in names[:-1] and any(name in STEM_COLUMNS for name in names)  # as "answer,question,A,B,C,D"
     if is_header or not 4 <= len(cells) <= len(LETTERS) + 2 or cells[-1].strip() not in letters:
         return None
     return ["question", *(letter.lower() for letter in letters), "answer"]
@@ -61,8 +77,10 @@ def parts_of(record: Record) -> Given:
         return None
 
     stem = first(*STEM_COLUMNS)
+    if "original_question" in used and "related_concept" in record.fields:
+        used.update(CORES_COPIES)
     options = _from_cell(first(*OPTIONS_COLUMNS))
-    answer = first(*ANSWER_COLUMNS, *OTHER_ANSWER_COLUMNS)
+    answer = first(*KEY_COLUMNS, *VAGUE_COLUMNS)
     if isinstance(stem, dict) and "stem" in stem:  # ARC's own files
         options = stem.get("choices", options)
         stem = stem["stem"]
@@ -70,7 +88,7 @@ def parts_of(record: Record) -> Given:
         columns = _option_columns(record)
         wrong = [name for name in record.fields if WRONG_OPTION_COLUMN.fullmatch(name)]
         used.update(columns.values() or wrong)
-        options = _filled(record, columns)
+        options = _filled(record, columns) or options
         if wrong and not columns and answer is not None:
             options = [answer, *(record.fields[name] for name in wrong if record.fields[name] not in (None, ""))]
             answer = "A"

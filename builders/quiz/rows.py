@@ -48,6 +48,7 @@ class GivenQuiz(Quiz):
     """A question from `--quizzes`."""
 
     source_line: Int32
+    source_columns: str | None = None  # as JSON, until they are published
 
 
 def quiz_id(concept_id: str, question: Question) -> str:

@@ -11,7 +11,7 @@ from builders.errors import InputError
 from builders.models import journal
 from builders.release.manifest import FILE_NAME, read_manifest
 from builders.run.hub import HubSource
-from builders.run.tables import READERS, Entry, lower_keys, read_file, suffix_of
+from builders.run.tables import READERS, Columns, Entry, NameColumns, lower_keys, read_file, suffix_of
 from builders.text import say
 
 if TYPE_CHECKING:
@@ -48,15 +48,20 @@ class Record:
 
 
 def read_records(
-    source: Source, headers: Collection[str], split: str | None = "train", lenient: bool = False
+    source: Source,
+    headers: Collection[str],
+    split: str | None = "train",
+    lenient: bool = False,
+    name_columns: NameColumns | None = None,
 ) -> Iterator[Record]:
     """`headers` are column names, one of which marks the header line of a CSV file.
 
+    `name_columns` recognises the rows of a CSV file that has no header, and gives their columns' names.
     Of a source that has it, `split` alone is read, unless the source names another; else every split is.
     If `lenient`, a line that is not JSON gives a record whose value is the `InputError`.
     """
     is_empty = True
-    for name, entries in parts_of(source, headers, split):
+    for name, entries in parts_of(source, Columns(headers, name_columns), split):
         for unit, number, value in entries:
             if isinstance(value, InputError) and not lenient:
                 raise value
@@ -70,7 +75,7 @@ def read_records(
     raise InputError(f"{source} is empty: it has no rows{where}.")
 
 
-def parts_of(source: Source, headers: Collection[str], split: str | None) -> list[tuple[str, Iterator[Entry]]]:
+def parts_of(source: Source, columns: Columns, split: str | None) -> list[tuple[str, Iterator[Entry]]]:
     """Each file or split, with its name."""
     import datasets
 
@@ -85,7 +90,7 @@ def parts_of(source: Source, headers: Collection[str], split: str | None) -> lis
     if any((path / mark).is_file() for mark in SAVED_MARKS) and any(path.rglob("*.arrow")):
         return splits_of(source, datasets.load_from_disk(path), split)
     files = tables_in(path, split) if path.is_dir() else [path]
-    return [(str(file), read_file(file, headers)) for file in files]
+    return [(str(file), read_file(file, columns)) for file in files]
 
 
 def splits_of(name: str, loaded: Any, split: str | None) -> list[tuple[str, Iterator[Entry]]]:

@@ -8,7 +8,9 @@ import csv
 import glob
 import io
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,13 +18,24 @@ from builders.errors import InputError
 from builders.text import decode_json, reading
 
 Entry = tuple[str, int, Any]  # a unit such as "line", its number, and the value or the `InputError` that stood there
+NameColumns = Callable[[list[str]], list[str] | None]  # from a first row's cells; None if it may be a header
+SPREADSHEETS = (".csv", ".tsv")
 COMPRESSED = (".gz", ".bz2", ".zst", ".lz4")
 MOST_ROW_CHARS = 16_000_000
 MOST_FILE_CHARS = 2_000_000_000
 MOST_DEPTH = 100
 HEADER_WITHIN = 20  # lines
+FIRST_ROW_WITHIN = 200  # lines
 HEADER_CHARS = 10_000
 SEPARATORS = "|;\t,"  # the likeliest last
+
+
+@dataclass(frozen=True)
+class Columns:
+    """How a reader knows the columns of a table."""
+
+    headers: Collection[str]  # names, one of which marks the header
+    name_columns: NameColumns | None = None
 
 
 def lower_keys(value: object) -> dict[str, Any]:
@@ -36,12 +49,12 @@ def suffix_of(path: Path) -> str:
     return path.suffix.lower()
 
 
-def read_file(path: Path, headers: Collection[str]) -> Iterator[Entry]:
+def read_file(path: Path, columns: Columns) -> Iterator[Entry]:
     with reading(path):
         path.stat()
         if suffix_of(path) not in READERS:
             raise InputError(f"{path}: not a table that can be read. Save it as one of {', '.join(READERS)}.")
-        yield from READERS[suffix_of(path)](path, headers)
+        yield from READERS[suffix_of(path)](path, columns)
 
 
 def open_text(path: Path) -> IO[str]:
@@ -89,17 +102,22 @@ def is_too_deep(value: Any) -> bool:
     return True
 
 
-def read_jsonl(path: Path, headers: Collection[str]) -> Iterator[Entry]:
+def read_jsonl(path: Path, columns: Columns) -> Iterator[Entry]:
     with open_text(path) as file:
         is_one_document = file.readline(10).strip() in ("[", "{")
-    return read_json(path, headers) if is_one_document else read_lines(path)
+    return read_json(path, columns) if is_one_document else read_lines(path)
+
+
+def lines_of(file: IO[str], path: Path) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MOST_ROW_CHARS + 1), ""), 1):
+        if len(line) > MOST_ROW_CHARS:
+            raise InputError(f"{path}, line {number}: longer than the limit of {MOST_ROW_CHARS:,} characters.")
+        yield line
 
 
 def read_lines(path: Path) -> Iterator[Entry]:
     with open_text(path) as file:
-        for number, line in enumerate(iter(lambda: file.readline(MOST_ROW_CHARS + 1), ""), 1):
-            if len(line) > MOST_ROW_CHARS:
-                raise InputError(f"{path}, line {number}: longer than the limit of {MOST_ROW_CHARS:,} characters.")
+        for number, line in enumerate(lines_of(file, path), 1):
             text = line.strip().lstrip("\ufeff")  # joined files keep each part's byte-order mark
             if not text:
                 continue
@@ -109,7 +127,7 @@ def read_lines(path: Path) -> Iterator[Entry]:
                 yield "line", number, error
 
 
-def read_json(path: Path, headers: Collection[str]) -> Iterator[Entry]:
+def read_json(path: Path, columns: Columns) -> Iterator[Entry]:
     text = whole_text(path)
     try:
         value = decode(text, path, 1) if text.strip() else []
@@ -117,7 +135,7 @@ def read_json(path: Path, headers: Collection[str]) -> Iterator[Entry]:
         if isinstance(error.__cause__, json.JSONDecodeError) and error.__cause__.msg == "Extra data":
             return read_lines(path)  # JSONL is often saved as .json
         raise
-    return (("item", number, item) for number, item in enumerate(items_of(value, headers), 1))
+    return (("item", number, item) for number, item in enumerate(items_of(value, columns.headers), 1))
 
 
 def items_of(document: Any, headers: Collection[str]) -> list[Any]:
@@ -133,7 +151,7 @@ def items_of(document: Any, headers: Collection[str]) -> list[Any]:
     return [document]
 
 
-def read_columnar(path: Path, _: Collection[str]) -> Iterator[Entry]:
+def read_columnar(path: Path, _: Columns) -> Iterator[Entry]:
     import pyarrow as pa
     from datasets import load_dataset
 
@@ -162,45 +180,75 @@ def find_header(lines: list[str], headers: Collection[str]) -> tuple[int, str] |
     return best
 
 
-def read_csv(path: Path, headers: Collection[str]) -> Iterator[Entry]:
-    lines = io.StringIO(whole_text(path)).readlines()
-    if not lines:
-        return
+def find_unnamed(lines: list[str], name_columns: NameColumns | None) -> tuple[list[str], str] | None:
+    """The column names and the separator of a file whose first row is no header."""
+    if not name_columns:
+        return None
+    for separator in reversed(SEPARATORS):
+        rows = (cells for cells in csv.reader(lines, delimiter=separator) if any(map(str.strip, cells)))
+        names = name_columns(next(rows, []))
+        if names:
+            return names, separator
+    return None
+
+
+def read_csv(path: Path, columns: Columns) -> Iterator[Entry]:
     csv.field_size_limit(MOST_ROW_CHARS)
+    with open_text(path) as file:
+        lines = lines_of(file, path)
+        opening = list(islice(lines, FIRST_ROW_WITHIN))
+        if not opening:
+            return
+        unnamed = find_unnamed(opening, columns.name_columns)
+        if unnamed:
+            names, separator = unnamed
+            rows = csv_rows(path, chain(opening, lines), start=0, separator=separator)
+        else:
+            start, separator = header_of(path, opening, columns.headers)
+            rows = csv_rows(path, chain(opening[start:], lines), start, separator)
+            names = names_in(next(rows)[1], columns.headers, place=f"{path}, line {start + 1}")
+        for number, cells in rows:
+            if any(cell.strip() for cell in cells[len(names) :]):
+                cause = f"{len(cells)} cells under {len(names)} headers; quote text that holds {separator!r}"
+                raise InputError(f"{path}, line {number}: {cause}.")
+            repeats_header = all(cell.strip().lower() == name.lower() for cell, name in zip(cells, names, strict=False))
+            if any(cell.strip() for cell in cells) and not repeats_header:
+                yield "line", number, dict(zip(names, cells, strict=False))
+
+
+def header_of(path: Path, lines: list[str], headers: Collection[str]) -> tuple[int, str]:
     header = find_header(lines, headers)
     if not header:
         first = " ".join(lines[0].split())[:200]
         raise InputError(f"{path}: no header line has a column called {' or '.join(headers)}. Line 1 is: {first}")
-    start, separator = header
-    rows = csv_rows(path, lines, start, separator)
-    names = [name.strip().lower() for name in next(rows)[1]]
+    return header
+
+
+def names_in(header: list[str], headers: Collection[str], place: str) -> list[str]:
+    names = [name.strip() for name in header]
+    lower_case = [name.lower() for name in names]
     for name in headers:
-        if names.count(name) > 1:
-            raise InputError(f"{path}, line {start + 1}: two columns are called {name}.")
-    for number, cells in rows:
-        if any(cell.strip() for cell in cells[len(names) :]):
-            cause = f"{len(cells)} cells under {len(names)} headers; quote text that holds {separator!r}"
-            raise InputError(f"{path}, line {number}: {cause}.")
-        if any(cell.strip() for cell in cells) and [cell.strip().lower() for cell in cells] != names:
-            yield "line", number, dict(zip(names, cells, strict=False))
+        if lower_case.count(name) > 1:
+            raise InputError(f"{place}: two columns are called {name}.")
+    return names
 
 
-def csv_rows(path: Path, lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """The cells of each row, with the line on which it begins."""
-    reader = csv.reader(lines[start:], delimiter=separator, strict=True, skipinitialspace=separator != "\t")
+def csv_rows(path: Path, lines: Iterable[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row, with the line on which it begins. `start` lines came before these."""
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=separator != "\t")
     number = start + 1
     try:
         for cells in reader:
             yield number, cells
             number = start + reader.line_num + 1
     except csv.Error as error:
-        hint = (
-            " A cell that holds a quotation mark must be quoted, with that mark doubled." if '"' in str(error) else ""
-        )
-        raise InputError(f"{path}, line {number}: {error}.{hint}") from None
+        message = f"{path}, line {number}: {error}."
+        if '"' in str(error):
+            message += " A cell that holds a quotation mark must be quoted, with that mark doubled."
+        raise InputError(message) from None
 
 
-READERS: dict[str, Callable[[Path, Collection[str]], Iterator[Entry]]] = {
+READERS: dict[str, Callable[[Path, Columns], Iterator[Entry]]] = {
     ".jsonl": read_jsonl,
     ".ndjson": read_jsonl,
     ".json": read_json,
