@@ -7,9 +7,9 @@ lines that are set off from prose, and a stem with prose only until it has asked
 import re
 
 LINE = r"[^\n]+\n"
-SET_OFF = r"([^A-Z*#<\n]|[IV]+[.)])[^\n]*"  # a line of code, a table, a formula or a list
+SET_OFF = r"([^A-Z(*#<\n]|\([^Aa\n]|[IV]+[.)])[^\n]*"  # a line of code, a table, a formula or a list
 CODE = r"```[^`\n]*\n(([^`\n][^\n]*)?\n)+```"
-LABELS = ("A.", "B.", "C.", "D.", "A)", "A:", "Question", "Explanation", "Tags", "Answer")
+LABELS = ("A.", "B.", "C.", "D.", "A)", "A:", "(A", "Question", "Explanation", "Tags", "Answer")
 
 
 def shape(fewest: int, most: int) -> str:
