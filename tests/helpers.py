@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -51,6 +52,13 @@ def command(builder, settings):
 def cli(builder, settings, env=None, **options):
     env = os.environ | (env or {})
     return subprocess.run(command(builder, settings), capture_output=True, text=True, env=env, **options)
+
+
+def launch(builder, settings):
+    def hear_ctrl_c():  # a test run in the background inherits it as ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    return subprocess.Popen(command(builder, settings), stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
 
 
 def wait_until(condition, seconds=120):

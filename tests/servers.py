@@ -10,13 +10,14 @@ import zlib
 from aiohttp import web
 
 GOOD = {"issues": [], "correct_answer": None, "suggestions": "", "overall_quality": "good", "confidence": 9}
+USAGE = {"prompt_tokens": 100, "completion_tokens": 50}
 
 
 class Loopback:
     """An aiohttp application on a thread of its own."""
 
-    def __init__(self, routes):
-        app = web.Application(client_max_size=1 << 28)
+    def __init__(self, routes, middlewares=()):
+        app = web.Application(client_max_size=1 << 28, middlewares=middlewares)
         app.add_routes(routes)
         self.loop = asyncio.new_event_loop()
         self.runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True)
@@ -36,10 +37,30 @@ def error(status, message, headers=None, **fields):
 
 
 def completion(body, reply):
-    """`reply` is the content, or the message's fields and maybe `finish_reason`."""
+    """`reply` is the content, or the message's fields and maybe `finish_reason` and `usage`."""
     message = {"role": "assistant", **({"content": reply} if isinstance(reply, str) else reply)}
     choice = {"finish_reason": message.pop("finish_reason", "stop"), "message": message}
-    return {"model": body["model"], "choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 50}}
+    facts = {"usage": message.pop("usage", USAGE), "service_tier": body.get("service_tier")}
+    return {"model": body["model"], "choices": [choice], **facts}
+
+
+def event(data):
+    return f"data: {json.dumps(data)}\r\n\r\n".encode()
+
+
+def delta(**fields):
+    return event({"choices": [{"delta": fields}]})
+
+
+def events(whole):
+    """A completion as a stream, with each text in two pieces."""
+    (choice,) = whole["choices"]
+    pieces = []
+    for name, text in choice["message"].items():
+        halves = [text[: len(text) // 2], text[len(text) // 2 :]] if isinstance(text, str) else [text]
+        pieces += [delta(**{name: half}) for half in halves]
+    ending = event({"choices": [{"delta": {}, "finish_reason": choice["finish_reason"]}]})
+    return b"".join([*pieces, ending, event(whole | {"choices": []}), b"data: [DONE]\n\n"])
 
 
 def last_text(body):
@@ -75,8 +96,21 @@ def competent(body):
     return {"reasoning": f"They said: {last_text(body)}", "content": f"Reply {body.get('seed')}."}
 
 
+def only(name, answer):
+    """One model answers in its own way, and the others well."""
+    return lambda body: answer(body) if body["model"] == name else competent(body)
+
+
+def slowly(seconds, answer=competent):
+    async def delayed(body):
+        await asyncio.sleep(seconds)
+        return answer(body)
+
+    return delayed
+
+
 class ModelServer(Loopback):
-    """Speaks OpenAI's chat and Batch protocols. `answer(body)` gives a reply or a whole response."""
+    """Speaks OpenAI's chat and Batch protocols. `answer(body)` gives a reply, a whole response, or a stream's bytes."""
 
     def __init__(self):
         self.answer = competent
@@ -86,6 +120,8 @@ class ModelServer(Loopback):
         self.files, self.batches = {}, []
         self.batch_status = lambda batch: "completed"
         self.on_create = lambda: None
+        self.calls, self.deleted = [], set()
+        self.intercept = lambda request: None  # may answer any call in the place of its handler
         super().__init__(
             [
                 web.get("/v1/models", self.list_models),
@@ -95,7 +131,9 @@ class ModelServer(Loopback):
                 web.post("/v1/batches", self.create_batch),
                 web.get("/v1/batches", self.list_batches),
                 web.get("/v1/batches/{id}", self.show_batch),
-            ]
+                web.delete("/v1/files/{id}", self.delete),
+            ],
+            [self.gateway],
         )
         self.url = f"{self.address}/v1"
 
@@ -122,7 +160,27 @@ class ModelServer(Loopback):
         if reply is None:
             request.transport.abort()
             return web.Response()
-        return reply if isinstance(reply, web.Response) else web.json_response(completion(body, reply))
+        if inspect.isasyncgen(reply):
+            response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+            await response.prepare(request)
+            async for piece in reply:
+                await response.write(piece)
+            return response
+        if isinstance(reply, web.Response):
+            return reply
+        if body.get("stream"):
+            return web.Response(body=events(completion(body, reply)), content_type="text/event-stream")
+        return web.json_response(completion(body, reply))
+
+    @web.middleware
+    async def gateway(self, request, handler):
+        self.calls.append(request)
+        response = self.intercept(request)
+        return await handler(request) if response is None else response
+
+    async def delete(self, request):
+        self.deleted.add(request.match_info["id"])
+        return web.json_response({"deleted": True})
 
     def store(self, lines):
         self.files[name := f"file-{len(self.files)}"] = "".join(json.dumps(line) + "\n" for line in lines)

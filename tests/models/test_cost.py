@@ -1,4 +1,5 @@
 import asyncio
+import json
 import signal
 import subprocess
 from pathlib import Path
@@ -9,8 +10,8 @@ from aiohttp import web
 from builders import quizzes, roleplay
 from builders.errors import BuildError, InputError
 from builders.models.backends import batch
-from tests.helpers import chats, command, manifest, rows, wait_until, write_lines
-from tests.servers import competent, completion, error
+from tests.helpers import chats, command, launch, manifest, rows, sharegpt, wait_until, write_lines
+from tests.servers import USAGE, competent, completion, error, last_text, only, quiz
 
 # The test server reports 100 prompt and 50 completion tokens for every reply.
 EACH = (100 * 2.5 + 50 * 10) / 1e6
@@ -157,3 +158,149 @@ def test_replies_from_before_a_price_was_given_count_as_spent(server, chat_setti
     with pytest.raises(BuildError, match=r"\$6.0000 is spent"):
         roleplay.build(**chat_settings, price={"generator": (0, 20_000)}, budget=6)
     assert len(server.requests) == 6
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"completion_tokens": 50, "total_tokens": 1150},
+        {"completion_tokens": 50, "completion_tokens_details": {"reasoning_tokens": 1000}},
+        {"completion_tokens": 1050, "total_tokens": 1150, "completion_tokens_details": {"reasoning_tokens": 1000}},
+    ],
+)
+def test_reasoning_tokens_count_once_wherever_they_are_reported(openai, paid, usage):
+    write_lines("chats.jsonl", chats(200))
+    openai.answer = lambda body: competent(body) | {"usage": usage | {"prompt_tokens": 100}}
+    with pytest.raises(BuildError, match="budget"):
+        roleplay.build(**paid, budget=1)
+    assert 0.8 < len(openai.requests) * (100 * 2.5 + 1050 * 10) / 1e6 <= 1
+
+
+def test_the_first_interrupt_lets_replies_in_flight_finish_and_holds_nothing(openai, paid):
+    released = []
+
+    async def answer(body):
+        await asyncio.to_thread(wait_until, lambda: released)
+        return competent(body)
+
+    openai.answer = answer
+    process = launch("roleplay", paid | {"budget": 0.5, "patience": 30})
+    wait_until(lambda: len(openai.requests) == 3)
+    process.send_signal(signal.SIGINT)
+    assert "Interrupt again" in process.stderr.readline()
+    released.append(True)
+    assert process.wait(60) == 1 and len(openai.requests) == 3
+    assert len(roleplay.build(**paid, budget=0.18)["train"]) == len(openai.requests) == 12
+
+
+@pytest.mark.parametrize(("status", "is_held"), [(504, True), (524, True), (503, False)])
+def test_a_gateways_time_out_may_have_been_billed(openai, paid, status, is_held):
+    openai.answer = lambda body: error(status, "Late") if len(openai.requests) == 1 else competent(body)
+    roleplay.build(**paid, budget=1, limit=1)
+    with pytest.raises(BuildError, match="budget") as stopped:
+        roleplay.build(**paid, budget=0.1)
+    assert ("may have been billed" in str(stopped.value)) == is_held
+
+
+def test_a_changed_prompt_is_named_with_its_cost_before_anything_is_spent(openai, quiz_settings, capsys):
+    settings = quiz_settings | {"generator": "openai:gpt-4o", "solver": "none", "judge": "none"}
+    openai.answer = quiz
+    quizzes.build(**settings)
+    quizzes.build(**settings, formats="sft", limit=1)
+    quizzes.build(**settings)
+    assert "Changed since" not in capsys.readouterr().err
+    Path("mine").mkdir()
+    Path("mine/generate.md").write_text("Ask about {{ text }}")
+    openai.answer = lambda _: error(429, "Spent", type="insufficient_quota")
+    with pytest.raises(BuildError, match="credit"):
+        quizzes.build(**settings, prompts="mine", seed=1)
+    said = capsys.readouterr().err
+    assert all(
+        it in said for it in ("--seed", "the prompt generate.md", "4 of 4 replies unused", "to pay: about $0.06")
+    )
+
+
+@pytest.fixture
+def flex(openai, chat_settings):
+    openai.models.append({"id": "gpt-5.4"})
+    return chat_settings | {"generator": "openai:gpt-5.4", "price": {"generator": (2.5, 10)}}
+
+
+def test_the_flex_tier_is_the_default_at_half_price(openai, flex):
+    roleplay.build(**flex)
+    assert {body["service_tier"] for body in openai.requests} == {"flex"}
+    assert manifest()["cost"]["usd"] == pytest.approx(6 * EACH)
+    roleplay.build(**flex | {"out": "standard"}, sampling={"generator": {"service_tier": "default"}})
+    assert manifest("standard")["cost"]["usd"] == pytest.approx(12 * EACH)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [lambda: error(429, "Resource Unavailable"), lambda: error(400, "Invalid service_tier", param="service_tier")],
+)
+def test_the_standard_tier_serves_and_is_paid_for_what_flex_will_not(openai, flex, refusal):
+    def answer(body):
+        return refusal() if body.get("service_tier") == "flex" and "chat 0" in last_text(body) else competent(body)
+
+    openai.answer = answer
+    roleplay.build(**flex)
+    standard = sum("service_tier" not in body for body in openai.requests)
+    assert len(rows()) == 12 and standard >= 3
+    assert manifest()["cost"]["usd"] == pytest.approx((standard + (12 - standard) / 2) * EACH)
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_metered_judge_is_asked_for_few_tokens_and_for_more_only_after_a_cut_off(openai, quiz_settings, batch):
+    def judge(body):
+        limit = body["max_completion_tokens"]
+        if "and $2$" in last_text(body) and limit < 4096:
+            return {"content": "{", "finish_reason": "length", "usage": USAGE | {"completion_tokens": limit}}
+        return competent(body)
+
+    openai.answer = only("gpt-4o", judge)
+    settings = quiz_settings | {"judge": "openai:gpt-4o", "plants": 0, "limit": 1, "batch": batch}
+    for _ in range(2):
+        quizzes.build(**settings)
+        assert [body["max_completion_tokens"] for body in openai.asked("gpt-4o")] == [400] * 5 + [4096]
+    assert len(rows()) == 5 and len({body["seed"] for body in openai.asked("gpt-4o")}) == 5
+    spent = 5 * EACH + (100 * 2.5 + 400 * 10) / 1e6
+    assert manifest()["stages"]["judge"]["usd"] == pytest.approx(spent / (1 + batch))
+
+
+@pytest.mark.parametrize("words", ["Enqueued token limit reached. Limit: 9,000 enqueued tokens.", "The queue is full."])
+def test_batches_fit_the_accounts_queue_and_leave_no_files(openai, paid, words):
+    def status(batch):
+        lines = map(json.loads, openai.files[batch["input_file_id"]].splitlines())
+        if sum(len(last_text(line["body"])) // 4 for line in lines) <= 9000:
+            return "completed"
+        batch["errors"] = {"data": [{"code": "token_limit_exceeded", "message": words}]}
+        return "failed"
+
+    write_lines("chats.jsonl", [sharegpt(f"Chat {n}. " + "Tell me more. " * 28, "Hm.") for n in range(400)])
+    openai.batch_status, openai.answer = status, lambda _: {"reasoning": "I tell them more.", "content": "More."}
+    assert len(roleplay.build(**paid, batch=True)["train"]) == len(openai.requests) == 400
+    assert len(openai.batches) <= 12  # 40,000 tokens need five
+    assert openai.deleted == {name for name, content in openai.files.items() if content}
+
+
+@pytest.mark.parametrize("path", ["/v1/batches/0", "/v1/files/file-1/content"])
+def test_a_stray_404_does_not_forget_a_batch(openai, paid, path):
+    strays = [error(404, "Not found")]
+    openai.intercept = lambda request: strays.pop() if request.path == path and strays else None
+    assert len(roleplay.build(**paid, batch=True)["train"]) == len(openai.requests) == 12 and not strays
+
+
+def test_an_open_batch_is_collected_before_the_budget_is_called_reached(openai, paid):
+    settings = paid | {"batch": True, "budget": 1, "patience": 30}  # 12 requests of 8 cents
+    process = subprocess.Popen(command("roleplay", settings))
+    openai.batch_status = lambda _: process.kill() or "in_progress"
+    process.wait(60)
+    openai.batch_status = lambda _: "completed"
+    write_lines("chats.jsonl", chats(5, turns=4)[4:] + chats(4, turns=3))
+    assert len(roleplay.build(**settings)["train"]) == len(openai.requests) == 16
+
+
+def test_a_dry_run_says_how_many_rounds_a_budget_makes(paid, capsys):
+    for budget, rounds in ((None, 1), (0.6, 2)):
+        roleplay.build(**paid, batch=True, dry_run=True, budget=budget)
+        assert f"Batch rounds: about {rounds}," in capsys.readouterr().out

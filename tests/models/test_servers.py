@@ -1,4 +1,3 @@
-import asyncio
 import json
 import shutil
 import sqlite3
@@ -11,17 +10,9 @@ from builders import quizzes, roleplay
 from builders.errors import InputError
 from builders.models.capacity import Capacity
 from tests.helpers import chats, manifest, rows, write_lines
-from tests.servers import competent, error
+from tests.servers import competent, error, slowly
 
 FIXTURES = Path(__file__).with_name("format-1")
-
-
-def slowly(seconds):
-    async def answer(body):
-        await asyncio.sleep(seconds)
-        return competent(body)
-
-    return answer
 
 
 def test_a_reasoning_model_gets_only_the_settings_that_it_takes(openai, chat_settings):

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import random
-import re
 import resource
 import signal
 import subprocess
@@ -18,17 +17,10 @@ from datasets import load_dataset
 
 from builders import quizzes, roleplay
 from builders.errors import BuildError, InputError
-from tests.helpers import chats, cli, command, manifest, rows, sharegpt, wait_until, write_lines
-from tests.servers import competent, completion, error, last_text
+from tests.helpers import chats, cli, launch, manifest, rows, sharegpt, wait_until, write_lines
+from tests.servers import competent, completion, error
 
 SIGNALS = [signal.SIGKILL, signal.SIGTERM, signal.SIGINT]
-
-
-def launch(builder, settings):
-    def hear_ctrl_c():  # a test run in the background inherits it as ignored
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    return subprocess.Popen(command(builder, settings), stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
 
 
 def stop(process, how, has_hung_requests=True):
@@ -299,16 +291,6 @@ def test_replies_in_flight_to_one_model_are_kept_when_another_stops_the_build(se
     server.answer = competent
     quizzes.build(**settings)
     assert len(server.asked("judge")) == 20
-
-
-def test_a_row_that_the_server_always_refuses_is_named_and_can_be_dropped(server, chat_settings):
-    refusals = {"Line 4 of chat 1.": "No.", "Line 4 of chat 2.": "Conversation roles must alternate."}
-    server.answer = lambda body: error(400, why) if (why := refusals.get(last_text(body))) else competent(body)
-    with pytest.raises(BuildError, match=r"kept 10, rejected 1 .*, failed 1") as failure:
-        roleplay.build(**chat_settings)
-    Path("out/drop.txt").write_text(re.search(r"row (\w+);", str(failure.value))[1])
-    roleplay.build(**chat_settings)
-    assert manifest()["funnel"]["rejected"] == {"dropped": 1, "template_refused": 1}
 
 
 def test_secrets_among_sampling_settings_stay_out_of_the_card(chat_settings):

@@ -1,0 +1,280 @@
+"""Whose fault it is: no server's fault ends up as a verdict, and no row's fault holds up the build."""
+
+import asyncio
+import json
+import random
+import shlex
+import subprocess
+from collections import Counter
+from pathlib import Path
+from time import monotonic
+
+import pytest
+from aiohttp import web
+
+from builders import quizzes, roleplay
+from builders.errors import BuildError, InputError
+from tests.helpers import chats, cli, manifest, rows, write_lines
+from tests.servers import GOOD, competent, delta, error, last_text, only, slowly
+
+EMPTY = {"content": ""}
+
+
+def replicas(model, servers):
+    return f"openai:{model}@" + ",".join(server.url for server in servers)
+
+
+def concepts(count):
+    write_lines("concepts.jsonl", [{"title": "Sums", "text": f"Fact number {n} about the sums."} for n in range(count)])
+
+
+def clean_rows(builder, settings, *servers):
+    for server in servers:
+        server.answer = competent
+    builder.build(**settings | {"out": "clean"})
+    return rows(out="clean")
+
+
+def for_a_while(server, fault, after, seconds):
+    """From the request with that number on, the server gives the fault for so long."""
+    began = []
+
+    def answer(body):
+        if len(server.requests) > after and not began:
+            began.append(monotonic())
+        return fault() if began and monotonic() < began[0] + seconds else slowly(0.01)(body)
+
+    return answer
+
+
+def test_a_replica_that_gives_empty_replies_is_rested_and_costs_no_row(new_server, chat_settings):
+    servers = [new_server() for _ in range(4)]
+    for server in servers:
+        server.answer = slowly(0.02)
+    servers[0].answer = lambda _: EMPTY
+    write_lines("chats.jsonl", chats(200, turns=4))
+    settings = chat_settings | {"generator": replicas("actor", servers), "concurrency": 32}
+    roleplay.build(**settings)
+    assert len(rows()) == 800 and len(servers[0].requests) < 100
+    assert rows() == clean_rows(roleplay, settings, *servers)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [lambda: EMPTY, lambda: None, lambda: error(503, "Restarting"), lambda: error(404, "No route")],
+    ids=["empty", "dropped", "503", "404"],
+)
+def test_an_outage_is_waited_out_aloud_and_leaves_no_trace(server, chat_settings, capsys, fault):
+    write_lines("chats.jsonl", chats(30, turns=2))
+    server.answer = for_a_while(server, fault, after=20, seconds=2.5)
+    del chat_settings["patience"]
+    roleplay.build(**chat_settings, concurrency=8)
+    assert "Waiting up to 600 s" in capsys.readouterr().err
+    assert rows() == clean_rows(roleplay, chat_settings, server)
+
+
+def test_a_judge_that_turns_to_garbage_stops_the_build_and_the_same_command_finishes_it(server, quiz_settings):
+    server.answer = only("judge", lambda body: "!!!!" if len(server.asked("judge")) > 5 else competent(body))
+    with pytest.raises(BuildError, match=r"empty or unreadable, as in '!!!!'"):
+        quizzes.build(**quiz_settings)
+    server.answer = competent
+    quizzes.build(**quiz_settings)
+    assert len(rows()) == 20
+
+
+def test_a_server_that_breaks_for_the_last_row_alone_gives_it_no_verdict(server, chat_settings):
+    roleplay.build(**chat_settings, limit=3)
+    server.answer = lambda _: EMPTY
+    with pytest.raises(BuildError, match="empty or unreadable"):
+        roleplay.build(**chat_settings, turns="last")
+    server.answer = competent
+    assert len(roleplay.build(**chat_settings, turns="last")["train"]) == 4
+
+
+def test_a_chat_that_only_ever_gets_empty_replies_is_rejected_once_and_for_all(server, chat_settings):
+    write_lines("chats.jsonl", chats(1, turns=12) + chats(5)[1:])
+    server.answer = lambda body: EMPTY if "chat 0" in last_text(body) else competent(body)
+    roleplay.build(**chat_settings | {"patience": 20}, attempts=2)
+    calls = len(server.requests)
+    roleplay.build(**chat_settings, attempts=2)
+    assert manifest()["funnel"]["rejected"] == {"empty": 12} and len(server.requests) == calls
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ("I like the question.", "response_format=null"),
+        (EMPTY, "probably broken"),
+        ({"reasoning": "Let me see", "content": None, "finish_reason": "length"}, "raise --sampling judge.max_tokens"),
+    ],
+)
+def test_a_stage_whose_first_replies_are_all_useless_stops_early(server, quiz_settings, reply, cause):
+    concepts(60)
+    server.answer = only("judge", lambda _: reply)
+    settings = quiz_settings | {"solver": "none", "concurrency": 4, "patience": 30}
+    with pytest.raises(BuildError, match="None of the judge's first 16 replies") as stopped:
+        quizzes.build(**settings)
+    assert cause in str(stopped.value) and "Question:" not in str(stopped.value) and len(server.asked("judge")) < 40
+    server.answer = competent
+    quizzes.build(**settings)
+    assert len(rows()) == 300
+
+
+def test_quick_garbage_before_slow_good_replies_does_not_stop_a_stage(server, chat_settings):
+    write_lines("chats.jsonl", chats(60))
+    server.answer = lambda body: EMPTY if len(server.requests) <= 30 else slowly(0.5)(body)
+    assert len(roleplay.build(**chat_settings | {"patience": 30})["train"]) == 60
+
+
+def test_retry_draws_rejected_rows_anew_and_later_runs_keep_them(server, chat_settings, capsys):
+    server.answer = lambda body: EMPTY if "chat 0" in last_text(body) else competent(body)
+    roleplay.build(**chat_settings | {"patience": 20}, attempts=1)
+    server.answer, before = competent, list(server.requests)
+    roleplay.build(**chat_settings, attempts=1, retry="empty", dry_run=True)
+    assert "openai:actor  9           3" in capsys.readouterr().out
+    roleplay.build(**chat_settings, attempts=1, retry=["empty", "refusal"])
+    new = server.requests[len(before) :]
+    assert len(rows()) == 12 and len(new) == 3 and not {it["seed"] for it in new} & {it["seed"] for it in before}
+    assert "--retry refusal: no row" in capsys.readouterr().err
+    retried = manifest()
+    roleplay.build(**chat_settings, attempts=1)
+    assert manifest() == retried and len(server.requests) == len(before) + 3
+
+
+def test_retry_asks_only_the_stage_that_rejected(server, quiz_settings):
+    poor = json.dumps(GOOD | {"overall_quality": "poor"})
+    server.answer = only("judge", lambda body: poor if "and $2$" in last_text(body) else competent(body))
+    quizzes.build(**quiz_settings, plants=0)
+    server.answer, calls = competent, len(server.requests)
+    quizzes.build(**quiz_settings, plants=0, retry="judge_low_quality")
+    assert len(rows()) == 20 and [body["model"] for body in server.requests[calls:]] == ["judge"] * 4
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_chat_that_always_fails_is_listed_and_one_command_finishes_without_it(server, chat_settings, status):
+    write_lines("chats.jsonl", chats(1, turns=70) + chats(20)[1:])  # the longest goes first, and fills every slot
+    server.answer = lambda body: error(status, "No.") if "chat 0" in last_text(body) else competent(body)
+    roleplay.build(**chat_settings | {"source": write_lines("other.jsonl", chats(2)[1:])})
+    Path("out/drop.txt").write_text(rows()[0]["id"])
+    result = cli("roleplay", chat_settings | {"patience": 2})
+    assert result.returncode == 1 and "kept 19, rejected 0, failed 70" in result.stderr
+    assert Path("out/failed.txt").read_text().count(f"HTTP {status}: No.") == 70
+    calls = len(server.requests)
+    assert subprocess.run(shlex.split(result.stderr.splitlines()[-1])).returncode == 0
+    assert manifest()["funnel"]["rejected"] == {"dropped": 71} and len(server.requests) == calls
+
+
+def test_a_concept_that_always_fails_is_named_and_is_not_sent_once_dropped(server, quiz_settings):
+    write_lines("concepts.jsonl", [{"id": f"Unit {n}", "title": "Sums", "text": f"The fact {n}."} for n in range(3)])
+    server.answer = only("writer", lambda body: error(500, "No.") if "fact 1" in last_text(body) else competent(body))
+    with pytest.raises(BuildError, match=r"row Unit 1;.*\n.*kept 10, rejected 0, failed 1"):
+        quizzes.build(**quiz_settings)
+    calls = len(server.asked("writer"))
+    quizzes.build(**quiz_settings, drop="out/failed.txt")
+    assert [(row["concept_id"], row["reason"]) for row in rows("rejected")] == [("Unit 1", "dropped")]
+    assert len(rows()) == 10 and len(server.asked("writer")) == calls
+
+
+def test_a_server_that_refuses_everything_is_not_blamed_on_the_rows(server, chat_settings):
+    write_lines("chats.jsonl", chats(300))
+    server.answer = lambda body: error(400, "Balance too low") if len(server.requests) > 10 else competent(body)
+    with pytest.raises(BuildError, match=r"every request is refused \(HTTP 400: Balance too low"):
+        roleplay.build(**chat_settings, concurrency=4)
+    assert len(server.requests) < 60 and not Path("out/failed.txt").exists()
+
+
+@pytest.mark.parametrize("number", [1, 9])
+def test_one_stray_404_neither_swaps_the_default_judge_nor_ends_the_build(openai, quiz_settings, number):
+    del quiz_settings["judge"]
+    openai.models.append({"id": "gpt-6.2-sol"})
+    stray = error(404, "No such model", code="model_not_found")
+    openai.answer = only("gpt-4o", lambda body: stray if len(openai.asked("gpt-4o")) == number else competent(body))
+    quizzes.build(**quiz_settings)
+    assert len(rows()) == 20 and not openai.asked("gpt-6.2-sol")
+
+
+def test_a_default_judge_that_is_withdrawn_in_mid_build_is_replaced(openai, quiz_settings):
+    def answer(body):
+        if len(openai.asked("gpt-4o")) <= 5:
+            return competent(body)
+        openai.models[:] = [card for card in openai.models if card["id"] != "gpt-4o"]
+        return error(404, "No such model", code="model_not_found")
+
+    del quiz_settings["judge"]
+    openai.models.append({"id": "gpt-6.2-sol"})
+    openai.answer = only("gpt-4o", answer)
+    quizzes.build(**quiz_settings, plants=0)
+    assert len(rows()) == 20 and len(openai.asked("gpt-6.2-sol")) == 15
+
+
+def test_other_weights_behind_the_same_name_are_never_mixed(server, new_server, chat_settings):
+    other = new_server()
+    server.models = [{"id": "actor", "root": "/runs/a/checkpoint-500"}]
+    other.models = [{"id": "actor", "root": "/runs/b/checkpoint-500"}]
+    roleplay.build(**chat_settings, limit=2)
+    moved = chat_settings | {"generator": other.spec("actor")}
+    for limit in (2, 4):
+        with pytest.raises(InputError, match=r"/runs/b/checkpoint-500, but the replies .* /runs/a/"):
+            roleplay.build(**moved, limit=limit)
+    with pytest.raises(InputError, match="have different weights"):
+        roleplay.build(**chat_settings | {"generator": replicas("actor", [server, other]), "out": "both"})
+    assert not other.requests
+    roleplay.build(**moved, same_weights=True)
+    assert len(roleplay.build(**moved)["train"]) == 12 and len(other.requests) == 6
+
+
+async def broken_stream():
+    yield delta(reasoning="Half a")
+
+
+async def stalled_stream():
+    yield delta(reasoning="Half a")
+    await asyncio.sleep(1000)
+
+
+FAULTS = [
+    lambda: EMPTY,
+    lambda: None,
+    lambda: error(404, "No route"),
+    lambda: error(429, "Slow down"),
+    lambda: error(500, "Internal error"),
+    lambda: web.Response(status=524, text="<html>A timeout occurred</html>"),
+    lambda: web.json_response({"error": {"code": 502, "message": "Provider error"}}),
+    lambda: {"content": "Half a", "finish_reason": "abort"},
+    broken_stream,
+    stalled_stream,
+]
+
+
+@pytest.mark.parametrize(("builder", "seed"), [(roleplay, 0), (roleplay, 1), (quizzes, 2)])
+def test_a_soak_of_mixed_faults_over_three_replicas_gives_the_rows_of_a_clean_run(
+    new_server, chat_settings, quiz_settings, builder, seed
+):
+    servers = [new_server() for _ in range(3)]
+    dealt, seen = Counter(), Counter()
+
+    def faulty(server, outage, starts):
+        def answer(body):
+            seen[body["seed"]] += 1
+            chance = random.Random(f"{seed} {body['seed']} {seen[body['seed']]}")
+            fault = None
+            if starts <= len(server.requests) < starts + 12:
+                fault = outage
+            elif chance.random() < 0.15 and seen[body["seed"]] < 3:
+                fault = chance.choice(FAULTS + [lambda: "!!!!"] * (builder is quizzes))
+            dealt[fault] += 1
+            return fault() if fault else slowly(0.005)(body)
+
+        return answer
+
+    for number, server in enumerate(servers):
+        server.answer = faulty(server, FAULTS[number], starts=30 + 40 * number)
+    write_lines("chats.jsonl", chats(120, turns=4))
+    concepts(30)
+    settings = chat_settings | {"generator": replicas("actor", servers)}
+    if builder is quizzes:
+        stages = {"generator": "writer", "solver": "solver", "judge": "judge"}
+        settings = quiz_settings | {stage: replicas(model, servers) for stage, model in stages.items()}
+    builder.build(**settings | {"patience": 2, "concurrency": 24})
+    assert dealt.keys() >= set(FAULTS) and "rejected" not in manifest()["configs"]
+    assert rows() == clean_rows(builder, settings, *servers)
