@@ -6,6 +6,7 @@ from builders.models.reasoning import finished_text, verdict_text
 from builders.models.settings import Role, doc
 from builders.models.types import Reply
 from builders.release.contents import Card, Export
+from builders.run.ask import Ask
 from builders.run.cli import run_command
 from builders.run.rows import ChatMessage, Row, kept, rejected
 from builders.run.run import Run
@@ -15,6 +16,7 @@ from builders.run.steps import Calls, Checks, Step
 from builders.version import __version__
 
 __all__ = [
+    "Ask",
     "BuildError",
     "Calls",
     "Card",

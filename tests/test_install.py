@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, manifest
+from tests.test_example import run_example
 
 pytestmark = pytest.mark.install
 
@@ -15,7 +16,7 @@ def run(*words):
     subprocess.run(list(map(str, words)), check=True)
 
 
-def test_both_commands_run_from_a_wheel_and_from_a_git_url(server):
+def test_both_commands_run_from_a_wheel_and_from_a_git_url_and_so_does_a_third_recipe(server):
     run(sys.executable, "-m", "build", "--outdir", "dist", ROOT)
     run(sys.executable, "-m", "venv", "env")
     pip = ["env/bin/pip", "-q"]
@@ -35,3 +36,6 @@ def test_both_commands_run_from_a_wheel_and_from_a_git_url(server):
         run("env/bin/python", "-m", "builders.quizzes", "--help")
         assert [manifest(f"{out}/{name}")["funnel"]["kept"] for name in ("quizzes", "roleplay")] == [20, 5]
         run(*pip, "uninstall", "-y", "dataset-builders")
+    run(*pip, "install", next(Path("dist").glob("*.whl")))
+    assert run_example(server, python="env/bin/python").returncode == 0 and manifest()["funnel"]["kept"] == 1
+    assert list(Path("env").glob("lib/*/site-packages/builders/py.typed"))

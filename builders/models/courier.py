@@ -217,7 +217,7 @@ class Courier:
             await asyncio.sleep(0.02)
 
     def _has_news_coming(self, lane: Lane, since: float) -> bool:
-        if not self.control.request and any(flight.sent < since for flight in lane.flights):
+        if not self.control.request and any(flight.sent < max(since, lane.fell_ill) for flight in lane.flights):
             return True  # faults come quickly, so the first good reply may be long after them
         if lane.ailing or len(self.refused_items) >= MOST_ITEMS_REFUSED_IN_A_ROW:
             return False

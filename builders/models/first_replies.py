@@ -17,7 +17,7 @@ class FirstReplies:
         self.role = role
         self.journal = journal
         self.is_proven = False
-        self.useless = 0
+        self.unfinished: list[Reply] = []
         self.garbage: list[Reply] = []
 
     def saw_recalled(self, draw: Draw) -> None:
@@ -33,13 +33,14 @@ class FirstReplies:
         if draw.is_garbage:
             self.garbage.append(draw.reply)
             self.journal.set_void(draw.reply, True)
-        elif draw.rejection.reason not in UNFINISHED:
-            return
-        self.useless += 1
-        if self.useless >= ENOUGH_TO_TELL:
+        elif draw.rejection.reason in UNFINISHED:
+            self.unfinished.append(draw.reply)
+        if len(self.garbage) + len(self.unfinished) >= ENOUGH_TO_TELL:
+            for reply in self.unfinished:
+                self.journal.set_void(reply, True)
             shown = (draw.reply.content or draw.reply.reasoning)[:SHOWN_CHARS] or "(no text)"
             raise BuildError(
-                f"None of the {self.role.name}'s first {self.useless} replies can be used: {draw.rejection.detail}. "
+                f"None of the {self.role.name}'s first {ENOUGH_TO_TELL} replies can be used: {draw.rejection.detail}. "
                 f"{self._likely_cause(draw.rejection)}\nOne of its replies:\n{shown}"
             )
 

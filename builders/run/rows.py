@@ -119,7 +119,7 @@ def table_of(rows: Sequence[Row], schema: "pa.Schema") -> "pa.Table":
     """Fields that the schema lacks are left out, and columns that a row lacks are null."""
     import pyarrow as pa
 
-    return pa.Table.from_pylist([vars(row) for row in rows], schema=schema)
+    return pa.table({name: [getattr(row, name, None) for row in rows] for name in schema.names}, schema=schema)
 
 
 def records_in(table: "pa.Table", record: type[R]) -> list[R]:

@@ -122,7 +122,7 @@ def test_a_stage_whose_first_replies_are_all_useless_stops_early(server, quiz_se
 
 def test_quick_garbage_before_slow_good_replies_does_not_stop_a_stage(server, chat_settings):
     write_lines("chats.jsonl", chats(60))
-    server.answer = lambda body: EMPTY if len(server.requests) <= 30 else slowly(0.5)(body)
+    server.answer = lambda body: EMPTY if len(server.requests) in range(2, 60, 2) else slowly(0.5)(body)
     assert len(roleplay.build(**chat_settings | {"patience": 30})["train"]) == 60
 
 

@@ -52,7 +52,7 @@ def test_cache_reads_and_writes_are_priced_at_their_own_rates(openai, paid):
     usage = {"prompt_tokens": 4000, "completion_tokens": 0, "prompt_tokens_details": details}
     openai.models.append({"id": "gpt-6.2-sol"})
     openai.answer = lambda body: web.json_response(completion(body, competent(body)) | {"usage": usage})
-    roleplay.build(**paid | {"generator": "openai:gpt-6.2-sol"})
+    roleplay.build(**paid | {"generator": "openai:gpt-6.2-sol"}, sampling={"generator": {"service_tier": "default"}})
     assert manifest()["cost"]["usd_per_kept_row"] == pytest.approx((1000 * 2 + 1000 * 0.1 + 2000 * 2.5) / 1e6)
 
 
