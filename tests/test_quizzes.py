@@ -32,7 +32,7 @@ def test_a_build_is_a_dataset_repository_split_by_concept(quiz_settings):
     for row in rows():
         a, b = (int(part) for part in row["question"].split("$")[1::2])
         assert row["options"]["ABCD".index(row["answer"])] == f"${a + b}$"
-        assert row["solver_votes"] == [row["answer"]] * 2 and row["judge_quality"] == "good"
+        assert row["solver_votes"] == [row["answer"]] and row["judge_quality"] == "good"
         assert row["judged_order"]["ABCD".index(row["answer"])] == "A"
     assert len({row["concept_text"] for row in rows()}) == 4  # though all four share a title
     first = load_dataset("out", "sft")["train"][0]
@@ -119,11 +119,11 @@ def test_the_judges_rule(server, quiz_settings, verdicts, reason):
 @pytest.mark.parametrize(
     ("votes", "reason"),
     [
-        (["key", "key"], None),
-        (["key", "none", "key"], None),
+        (["key"], None),
+        (["none", "key", "key"], None),
         (["several", "none"], "solver_disagrees"),
-        (["key", "A or B", "none"], "solver_disagrees"),
-        (["?", "key", "key"], None),
+        (["A or B", "key", "none"], "solver_disagrees"),
+        (["?", "key"], None),
         (["?"] * 6, "solver_unreadable"),
     ],
 )

@@ -1,8 +1,9 @@
-"""Has a model answer a question blind, until a majority of three is settled."""
+"""Has a model answer a question blind. A first vote for the key settles it; otherwise the key needs two of three."""
 
 import random
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from builders.errors import Rejected, Unreadable
 from builders.models.reasoning import verdict_text
@@ -10,13 +11,15 @@ from builders.models.types import Reply
 from builders.quiz.order import can_reorder, reorder
 from builders.quiz.rows import Quiz
 from builders.quiz.settings import SOLVER
-from builders.quiz.types import LETTERS
+from builders.quiz.types import LETTERS, Question
 from builders.quiz.votes import read_vote
+from builders.run.changes import UNNOTED_RELEASE, first_release
 from builders.run.run import Run
 from builders.run.steps import Calls, Step
 
 MAJORITY = 2
 DRAWS = 3
+USUAL_VOTES = 1.4
 USUAL_PROMPT_TOKENS = 200
 UNREADABLE = "unreadable"
 
@@ -29,32 +32,38 @@ def vote_in(reply: Reply, options: tuple[str, ...]) -> str:
 
 
 class SolveBlind(Step):
-    """Rejects a question unless its key has the majority of up to three votes."""
+    """Rejects a question whose key the solver does not find."""
 
     def __init__(self, run: Run) -> None:
         self.model = run.model(SOLVER)
         self.seed = run.settings.seed
-        self.prompt = run.prompt("solve", "question", "options")
+        # A build that was begun with longer working and a majority for every question keeps the votes that it has.
+        self.trusts_first_vote = first_release(run.journal) != UNNOTED_RELEASE
+        has_own_prompt = run.settings.prompts and Path(run.settings.prompts, "solve.md").exists()
+        name = "solve" if self.trusts_first_vote or has_own_prompt else "solve-in-full"
+        self.prompt = run.prompt(name, "question", "options")
 
     def calls(self) -> list[Calls]:
-        return [Calls(self.model, count=MAJORITY, prompt_tokens=USUAL_PROMPT_TOKENS)]
+        votes = USUAL_VOTES if self.trusts_first_vote else MAJORITY
+        return [Calls(self.model, count=votes, prompt_tokens=USUAL_PROMPT_TOKENS)]
 
     async def __call__(self, quiz: Quiz) -> list[Quiz]:
         votes: list[str] = []
-        right = 0
-        while right < MAJORITY and len(votes) - right < MAJORITY:
+        while not self._confirms(votes, quiz.answer) and len(votes) - votes.count(quiz.answer) < MAJORITY:
             votes.append(await self._vote(quiz, len(votes)))
-            right = votes.count(quiz.answer)
-        quiz = replace(quiz, solver_votes=votes, solver_agreement=right / len(votes))
-        if right >= MAJORITY:
+        quiz = replace(quiz, solver_votes=votes, solver_agreement=votes.count(quiz.answer) / len(votes))
+        if self._confirms(votes, quiz.answer):
             return [quiz]
         reason = "solver_unreadable" if votes.count(UNREADABLE) >= MAJORITY else "solver_disagrees"
         return [quiz.rejected(Rejected(reason, f"the key is {quiz.answer}; the solver said {', '.join(votes)}"))]
 
+    def _confirms(self, votes: list[str], key: str) -> bool:
+        return votes.count(key) >= MAJORITY or (self.trusts_first_vote and votes == [key])
+
     async def _vote(self, quiz: Quiz, number: int) -> str:
         """A new order for each vote, so that a favourite letter cannot make a majority."""
+        blind = Question(quiz.question, quiz.options, quiz.answer, explanation="")
         order = list(range(len(quiz.options)))
-        blind = replace(quiz, explanation="")
         if can_reorder(blind):
             random.Random(f"{self.seed} {number} {quiz.question}").shuffle(order)
         shown = reorder(blind, order)

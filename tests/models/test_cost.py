@@ -31,7 +31,7 @@ def test_a_dry_run_calls_nothing_and_leaves_out_what_is_journalled(openai, quiz_
     assert quizzes.build(**settings, dry_run=True) is None
     table = forecast(capsys)
     assert not openai.requests and not Path("out").exists()
-    assert [table[stage][:2] for stage in ("generator", "solver", "judge")] == [["0", "4"], ["0", "60"], ["0", "30"]]
+    assert [table[stage][:2] for stage in ("generator", "solver", "judge")] == [["0", "4"], ["0", "42"], ["0", "30"]]
     assert table["solver"][-1] == "unknown" and float(table["judge"][-1]) > 0
     assert float(table["generator"][-1]) == pytest.approx(int(table["generator"][2].replace(",", "")) / 1000, abs=0.01)
     quizzes.build(**settings | {"limit": 3, "judge": "none"})
