@@ -51,9 +51,11 @@ def test_quizzes_obey_the_grammar_and_the_engine_is_shut_down():
     before, model = engines(), f"vllm:{SMALL_MODEL}"
     settings = {"generator": model, "judge": "none", "solver": "none", "questions": [2, 3], "out": "out"}
     settings["sampling"] = "generator.max_tokens=600"
+    Path("builders.toml").write_text('[quizzes.engine]\ndtype = "float32"\nenforce_eager = true')
     result = cli("quizzes", settings)
     assert result.returncode == 0, result.stderr
     assert result.stderr.count("Starting vLLM") == 1 and engines() == before
+    assert "a context of 8,192 tokens" in result.stderr
     assert all(len(row["options"]) == 4 and row["answer"] in "ABCD" for row in rows())
     assert len(manifest()["stages"]["generator"]["models"][0]["revision"]) == 40
     assert "Starting vLLM" not in cli("quizzes", settings).stderr

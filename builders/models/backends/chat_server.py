@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from builders.models.backends import prefill
+from builders.models.backends import llama_cpp, prefill
 from builders.models.backends.completion import Stream
 from builders.models.backends.dialect import Dialect
 from builders.models.backends.faults import seconds
@@ -28,6 +28,9 @@ class ChatServer(Replica):
 
     async def post(self, request: Request, extras: dict[str, Any]) -> Reply:
         body = self.dialect.without_refused(STREAMED | extras) | self.dialect.body(request)
+        if self.dialect.is_llama_cpp and isinstance(request.shape, str):
+            grammar = await llama_cpp.grammar_for(request.shape, body, self.transport)
+            body = self.dialect.without_refused({"grammar": grammar}) | body
         while True:
             reply = await self._post_once(request, body)
             if reply:

@@ -11,28 +11,37 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 
 from builders.errors import BuildError, InputError
+from builders.models.backends.checkpoint import TRANSFORMERS_WEIGHTS, check_disk, find_checkpoint
+from builders.models.backends.download import Download
 from builders.models.settings import ModelSettings, Spec
 from builders.models.types import Backend, Replica, Reply, Request
-from builders.models.weights import find_revision
 
 
 @dataclass(eq=False)
 class Job:
+    """A request on its way from the event loop to the model's thread."""
+
     request: Request
     answer: Future[Reply] = field(default_factory=Future)
 
     def finish(self, outcome: Reply | Exception) -> None:
         with suppress(InvalidStateError):  # the build has stopped waiting
-            self.answer.set_exception(outcome) if isinstance(outcome, Exception) else self.answer.set_result(outcome)
+            if isinstance(outcome, Exception):
+                self.answer.set_exception(outcome)
+            else:
+                self.answer.set_result(outcome)
 
 
 class InProcess(Backend, Replica):
+    """A model in this process, which is its own only replica."""
+
     served = False
     needs: tuple[str, ...] = ("torch",)
-    gather_seconds = 0.0
+    gather_seconds = 0.0  # how long a first job waits for others to join its batch
 
     def __init__(self, spec: Spec, settings: ModelSettings) -> None:
-        self.spec, self.trust, self.revision = spec, settings.trust_remote_code, ""
+        self.spec = spec
+        self.trust = settings.trust_remote_code
         self.jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self.thread = threading.Thread(target=self._work, daemon=True)
         self.closing = threading.Event()
@@ -41,19 +50,21 @@ class InProcess(Backend, Replica):
     def load(self) -> None: ...
 
     @abstractmethod
-    def run(self, jobs: list[Job]) -> list[Job]:
-        """Finish some of the jobs, and return the others."""
+    def run(self, jobs: list[Job]) -> None:
+        """Finish some of the jobs. The others come again."""
 
     def check_setup(self) -> None:
         if not all(map(find_spec, self.needs)):
             raise InputError(f'{self.spec.public} needs {" and ".join(self.needs)}. Run: pip install ".[local]"')
 
     async def check_model(self) -> None:
-        self.revision = await asyncio.to_thread(find_revision, self.spec)
+        self.checkpoint = await asyncio.to_thread(find_checkpoint, self.spec, TRANSFORMERS_WEIGHTS)
+        check_disk([self.checkpoint])
 
     async def start(self) -> Sequence[Replica]:
         from transformers.utils import logging
 
+        await Download(self.checkpoint).run()
         logging.disable_progress_bar()
         try:
             await asyncio.to_thread(self.load)
@@ -63,9 +74,10 @@ class InProcess(Backend, Replica):
         return [self]
 
     async def send(self, request: Request) -> Reply:
-        self.jobs.put(job := Job(request))
+        job = Job(request)
+        self.jobs.put(job)
         reply = await asyncio.wrap_future(job.answer)
-        reply.revision = self.revision
+        reply.revision = self.checkpoint.commit
         return reply
 
     def _work(self) -> None:
@@ -73,16 +85,24 @@ class InProcess(Backend, Replica):
 
         waiting: list[Job] = []
         while not self.closing.is_set():
-            arrived = [] if waiting else [self.jobs.get()]
-            self.closing.wait(0 if waiting else self.gather_seconds)
-            arrived += [self.jobs.get() for _ in range(self.jobs.qsize())]
-            waiting = [job for job in waiting + arrived if job and not job.answer.done()]
+            waiting += self._arrivals(wait=not waiting)
+            waiting = [job for job in waiting if not job.answer.done()]
+            if not waiting:
+                continue
             try:
                 with torch.inference_mode():
-                    waiting = self.run(waiting) if waiting else []
+                    self.run(waiting)
             except Exception as error:
                 for job in waiting:
                     job.finish(BuildError(f"{type(error).__name__}: {error}"))
+
+    def _arrivals(self, wait: bool) -> list[Job]:
+        arrived = []
+        if wait:
+            arrived.append(self.jobs.get())
+            self.closing.wait(self.gather_seconds)
+        arrived += [self.jobs.get() for _ in range(self.jobs.qsize())]
+        return [job for job in arrived if job]  # None only wakes the thread
 
     async def close(self) -> None:
         self.closing.set()

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -13,16 +12,23 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import builders
 from builders.errors import BuildError, InputError
+from builders.models.backends.footprint import Choices
 from builders.models.backends.http import Listener, Response
 from builders.models.backends.vllm_server import LOOPBACK, VllmServer
 from builders.models.types import TransientError
 
 PLACEMENT_SECONDS = 600
+CLOSING_SECONDS = 15
+MOST_CALLS = 10_000  # in flight to one actor
 
 
 class RayServer:
+    """The driver's end of a `VllmServer` that runs as an actor."""
+
     def __init__(self, actor: Any, options: dict[str, Any], env: dict[str, str]) -> None:
-        self.actor, self.options, self.env = actor, options, env
+        self.actor = actor
+        self.options = options
+        self.env = env
 
     async def start(self, model: str) -> int:
         try:
@@ -45,30 +51,40 @@ class RayServer:
 
     async def close(self) -> None:
         with suppress(ray.exceptions.RayError, TimeoutError):
-            await asyncio.wait_for(self.actor.close.remote(), 15)
+            await asyncio.wait_for(self.actor.close.remote(), CLOSING_SECONDS)
         ray.kill(self.actor)
 
 
-def place(address: str, replicas: int, options: dict[str, Any]) -> list[RayServer]:
+def connect(address: str) -> None:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if not ray.is_initialized():
-        # Nodes get this package from the driver, so they need neither a shared disk nor an install of it.
-        code = {"py_modules": [str(Path(builders.__file__).parent)]}
-        try:
-            ray.init(address, runtime_env=code, logging_level=logging.ERROR, log_to_driver=False)
-        except (ConnectionError, ValueError) as error:
-            raise InputError(f"--ray {address}: {error}") from None
+    if ray.is_initialized():
+        return
+    # Nodes get this package from the driver, so they need neither a shared disk nor an install of it.
+    code = {"py_modules": [str(Path(builders.__file__).parent)]}
+    try:
+        ray.init(address, runtime_env=code, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"--ray {address}: {error}") from None
+
+
+def place(address: str, choices: Choices, options: dict[str, Any]) -> list[RayServer]:
+    """One replica unless the user asks for more: a cluster's other GPUs may be meant for other jobs."""
+    connect(address)
+    replicas = choices.replicas or 1
+    needed = (choices.tensor_parallel_size or 1) * choices.groups
     gpus_by_node = {node["NodeID"]: node["Resources"].get("GPU", 0) for node in ray.nodes() if node["Alive"]}
-    total, largest = sum(gpus_by_node.values()), max(gpus_by_node, key=gpus_by_node.__getitem__)
-    needed = math.prod(options.get(f"{kind}_parallel_size", 1) for kind in ("tensor", "pipeline", "data"))
+    total = sum(gpus_by_node.values())
+    largest = max(gpus_by_node, key=lambda node: gpus_by_node[node])
     if 0 < total < needed * replicas:
         raise InputError(f"{replicas} replicas need {needed * replicas} GPUs; the cluster has {total:g}.")
-    if total and needed > gpus_by_node[largest]:
-        # Too large for one node: vLLM claims the GPUs itself, from a node that has some.
+
+    env = LOOPBACK
+    placement: dict[str, Any] = {"scheduling_strategy": "SPREAD"}
+    if needed <= gpus_by_node[largest]:
+        placement["num_gpus"] = needed
+    elif total:  # too large for one node: vLLM claims the GPUs itself, from a node that has some
         options = {"distributed_executor_backend": "ray"} | options
         env = {"RAY_ADDRESS": ray.get_runtime_context().gcs_address}
-        placement = {"scheduling_strategy": NodeAffinitySchedulingStrategy(largest, soft=False)}
-    else:
-        env, placement = LOOPBACK, {"scheduling_strategy": "SPREAD", "num_gpus": needed if total else 0}
-    actor = ray.remote(VllmServer).options(num_cpus=1, max_concurrency=10_000, **placement)
+        placement["scheduling_strategy"] = NodeAffinitySchedulingStrategy(largest, soft=False)
+    actor = ray.remote(VllmServer).options(num_cpus=1, max_concurrency=MOST_CALLS, **placement)
     return [RayServer(actor.remote(), options, env) for _ in range(replicas)]

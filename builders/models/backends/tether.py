@@ -14,10 +14,17 @@ from contextlib import suppress
 GRACE_SECONDS = 10
 
 
+def tethered(command: list[str]) -> list[str]:
+    """The command line that runs `command` through this script."""
+    return [sys.executable, "-I", __file__, *command]
+
+
 def main() -> int:
     # A dying Ray worker sends SIGKILL to its children, so the work is done one generation down.
-    if watcher := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(watcher, 0)[1])
+    watcher = os.fork()
+    if watcher:
+        _, status = os.waitpid(watcher, 0)
+        return os.waitstatus_to_exitcode(status)
     child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, start_new_session=True)
     over = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: over.set())
