@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from builders.models.backends.gpus import visible_gpus
-from builders.models.settings import Spec
+from builders.models.backends.vllm import Vllm
+from builders.models.settings import ModelSettings, Spec
 from builders.models.weights import identity
 from tests.helpers import chats, cli, rows, write_lines
 from tests.models.machines import H100, LLAMA_70B, QWEN_7B, QWEN_72B, Machine, model_folder
@@ -77,6 +78,16 @@ def test_a_dry_run_shows_the_plan_or_its_absence_and_starts_nothing(machine, cha
         result = cli("roleplay", settings)
         assert result.returncode == 0 and expected in result.stdout + result.stderr
     assert not machine.starts()
+
+
+def test_a_model_that_is_declared_late_gets_the_gpus_that_are_left(machine):
+    machine.fit(H100, 2)
+    early, late = (Spec.parse(model_folder(name, QWEN_7B), "generator") for name in ("early", "late"))
+    settings = ModelSettings(replicas=1)
+    assert "HBM3 (0)" in Vllm(early, settings, [early]).describe()[0]
+    machine.record.write_text('{"gpus": "0"}\n')
+    assert "HBM3 (1)" in Vllm(late, settings, [early, late]).describe()[0]
+    assert "HBM3 (0)" in Vllm(early, settings, [early, late]).describe()[0]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ IN_PROCESS_WORKSPACE = 3 * GIB  # a CUDA context and a batch
 class Deployment:
     """Shared by a build's vllm: models, so that one that starts late sees the GPUs as the first one found them."""
 
-    latest: ClassVar["Deployment | None"] = None
+    current: ClassVar[list["Deployment"]] = []  # of the latest build, which its settings object identifies
 
     def __init__(self, settings: ModelSettings, neighbours: Sequence[Spec]) -> None:
         self.settings = settings
@@ -44,11 +44,14 @@ class Deployment:
         self.starting = asyncio.Lock()
 
     @classmethod
-    def of(cls, settings: ModelSettings, neighbours: Sequence[Spec]) -> "Deployment":
-        """Each build has a settings object of its own."""
-        if cls.latest is None or cls.latest.settings is not settings:
-            cls.latest = cls(settings, neighbours)
-        return cls.latest
+    def of(cls, spec: Spec, settings: ModelSettings, neighbours: Sequence[Spec]) -> "Deployment":
+        """A model that the recipe declares after others were planned gets a plan for the memory that they leave."""
+        cls.current = [deployment for deployment in cls.current if deployment.settings is settings]
+        planned = {other: deployment for deployment in cls.current for other in deployment.specs}
+        if spec in planned:
+            return planned[spec]
+        cls.current.append(cls(settings, [other for other in neighbours if other not in planned]))
+        return cls.current[-1]
 
     @cached_property
     def choices(self) -> Choices:

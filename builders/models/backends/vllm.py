@@ -51,7 +51,7 @@ class Vllm(Backend):
     def __init__(self, spec: Spec, settings: ModelSettings, neighbours: Sequence[Spec]) -> None:
         self.spec = spec
         self.settings = settings
-        self.deployment = Deployment.of(settings, neighbours)
+        self.deployment = Deployment.of(spec, settings, neighbours)
         self.slots = self.deployment.options.get("max_num_seqs", VLLM_SLOTS)
         self.dialect = Dialect(spec.model, "max_tokens")
         self.servers: list[VllmServer | RayServer] = []
