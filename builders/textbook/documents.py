@@ -1,128 +1,150 @@
-"""Reads a book written in Markdown, MyST or LaTeX into concepts, examples and exercises. Calls no model."""
+"""Reads books in any format into concepts, examples and exercises, with an account of what was read."""
 
-import re
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 from builders.errors import InputError
-from builders.textbook.directives import Line
-from builders.textbook.files import LATEX_SUFFIXES, SUFFIXES, Folder
-from builders.textbook.inline import MARKS, Cleaner
-from builders.textbook.kinds import CONCEPTS, run_in_label
-from builders.textbook.latex import to_markdown
-from builders.textbook.markdown import Block, ends_sentence, read_blocks
-from builders.textbook.passages import assemble
-from builders.textbook.texinput import TexInput
-from builders.textbook.titles import SECTION
-from builders.textbook.types import Book
-from builders.textbook.unknown import unknown_commands
+from builders.textbook import shelf
+from builders.textbook.account import Account, BookAccount, Omission, some
+from builders.textbook.blocks import Block
+from builders.textbook.concepts.passages import Ids, assemble
+from builders.textbook.folder import Folder
+from builders.textbook.labels import Vocabulary
+from builders.textbook.markup.pages import Page
+from builders.textbook.readers import FORMATS, markdown
+from builders.textbook.scan.document import Transcriber, from_text_layer
+from builders.textbook.tex.unknown import unknown_commands
+from builders.textbook.trees.pandoc import MissingPandoc
+from builders.textbook.types import Passage
+from builders.textbook.volume import Reading, Volume
 
-__all__ = ["SUFFIXES", "read_documents", "read_pages"]
-
-_PAGE_NUMBER = re.compile(r"(?:[-—·] ?)?\d{1,4}(?: ?[-—·])?|")
-_OPENS_BLOCK = re.compile(r"#|[-*+>] |\(?(?:\d+|[a-h]|[ivx]+)[.)] |\$\$|:::|```")
-_INCLUDE = re.compile(r"\s*+(?:`{3,}+|:{3,}+)\{include\}(.*)")
-_WRAPPER = re.compile(r"(?i)(`{3,}+|~{3,}+) ?(?:(markdown|md)|text)?")
-_LEAD_IN = re.compile(
-    r"(?i)transcri|^(?:sure|certainly)\b|\b(?:here|below)\b.{0,40}\bthe (?:page|text|markdown|content)"
-)
+UNREAD_FOR_EACH_READ = 5  # bytes of documents; with more, what was read is plainly not the book
+_PLAIN_NAMES = ("main", "book", "index", "src", "source")
 
 
-def read_documents(source: Path) -> Book:
-    """Read a file, or a folder in the book's order."""
-    folder, cleaner = Folder(source), Cleaner()
-    texts = {path: folder.read(path) for path in folder.documents()}
-    if not any(text.strip() for text in texts.values()):
-        raise InputError(f"{source}: {'its files are' if source.is_dir() else 'the file is'} empty")
-    if all(re.fullmatch(r"page-\d+\.md", path.name) for path in texts):
-        return read_pages([(folder.name(path), text) for path, text in texts.items()])
-    cleaner.macros.add_mathjax(folder.macro_table())
-    tex = TexInput(folder, cleaner.macros)
-    latex = {path: text for path, text in texts.items() if path.suffix.lower() in LATEX_SUFFIXES}
-    roots = tex.roots(latex)
-    blocks: list[Block] = []
-    for path, text in texts.items():
-        if path in roots and path not in tex.seen:
-            # Its macros are expanded already, and one that wraps its own old meaning must not be expanded twice.
-            blocks += _blocks(to_markdown(tex.expand(path), tex), Cleaner(targets=cleaner.targets))
-        elif path not in latex:
-            name = folder.name(path)
-            lines = [Line(f"{name}:{number}", row) for number, row in enumerate(text.split("\n"), 1)]
-            blocks += _blocks(lines, cleaner)
-            for line in lines:
-                if include := _INCLUDE.match(line.text):
-                    folder.notes.append(f"{line.place}: {{include}} is not followed: {include[1].strip()}")
-    if unread := [folder.name(path) for path in latex if path not in tex.seen]:
-        folder.notes.append(f"Not input by the main file, so not read: {', '.join(unread)}")
-    return _book(blocks, cleaner, folder.notes)
+@dataclass
+class Library:
+    """All that was read from the sources."""
+
+    passages: list[Passage] = field(default_factory=list)  # in the books' order
+    notes: list[str] = field(default_factory=list)  # what the user should know, such as unknown macros
+    account: Account = field(default_factory=Account)
+    bare_texts: dict[str, str] = field(default_factory=dict)  # by id: a concept without its explanation and example
 
 
-def read_pages(pages: list[tuple[str, str]]) -> Book:
+@dataclass
+class _Book:
+    """One volume, on its way to passages."""
+
+    volume: Volume
+    reading: Reading
+    blocks: list[Block] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+
+
+def read_documents(
+    *sources: Path,
+    skip: Sequence[str] = (),
+    kinds: dict[str, str] | None = None,
+    transcribe: Transcriber = from_text_layer,
+) -> Library:
+    """Read files and folders. Only `transcribe` can cost anything, and PDFs come last, so other faults show first."""
+    vocabulary = Vocabulary(kinds)
+    folders = [Folder(source, skip) for source in sources]
+    shelves = [shelf.volumes_in(folder, vocabulary) for folder in folders]
+    books = []
+    for folder, volumes in zip(folders, shelves, strict=True):
+        books += [_Book(volume, Reading(folder, vocabulary, transcribe)) for volume in volumes]
+    for book in sorted(books, key=lambda book: book.volume.paths[0].suffix.lower() == ".pdf"):
+        _read(book)
+    library = Library()
+    ids = Ids()
+    for source, folder, volumes in zip(sources, folders, shelves, strict=True):
+        shelf.account_for_the_rest(folder, volumes)
+        for book in books:
+            if book.reading.folder is folder and book.files:
+                _add(book, library, ids)
+        _check_is_the_book(source, folder)
+        library.notes += dict.fromkeys(folder.notes)
+        library.account.files_left_out += [Omission(folder.name(path), why) for path, why in folder.left_out.items()]
+    unused = [glob for glob in skip if not any(glob in folder.skips_used for folder in folders)]
+    library.notes += [f"--skip {glob} matches no file" for glob in unused]
+    library.notes += [f"--kind names {name}, which was not met" for name in vocabulary.unmet()]
+    unknown = [f"{command} ({place})" for command, place in unknown_commands(library.passages).items()]
+    if unknown:
+        library.notes.append(f"Macros that the book does not define, left as written: {', '.join(unknown)}")
+    return library
+
+
+def read_pages(pages: Sequence[tuple[str, str]]) -> Library:
     """Read pages, each a label and its Markdown, as one running text."""
-    lines: list[Line] = []
-    for label, text in pages:
-        if not (rows := _page_rows(text)):
-            continue
-        last = lines[-1].text if lines else "#"
-        if last.startswith(">") and not ends_sentence(last):
-            rows[0] = rows[0].lstrip("> ") or rows[0]
-        in_formula = last.replace("$$", "").replace("\\$", "").count("$") % 2 == 1
-        if (
-            (_OPENS_BLOCK.match(rows[0]) and not in_formula)
-            or run_in_label(rows[0])
-            or last.startswith(("#", "```", ":::"))
-        ):
-            lines.append(Line(label, ""))
-        elif not ends_sentence(last) and not last.endswith(("$$", "|")):
-            lines[-1] = Line(lines[-1].place, _join(last, rows.pop(0)))
-        lines += [Line(label, row) for row in rows]
-    cleaner = Cleaner()
-    return _book(_blocks(lines, cleaner), cleaner, [])
+    reading = Reading(Folder(Path()), Vocabulary(), from_text_layer)
+    blocks = markdown.read_pages([Page(*page) for page in pages], reading)
+    return Library(assemble(blocks, reading, Ids()).passages, reading.folder.notes)
 
 
-def _join(before: str, after: str) -> str:
-    """Mend a sentence that a page break cut."""
-    if re.fullmatch("[a-z]-[a-z]", before[-2:] + after[0]):
-        return before[:-1] + after
-    return before + ("" if re.fullmatch("[一-鿿]{2}", before[-1] + after[0]) else " ") + after
+def _read(book: _Book) -> None:
+    volume = book.volume
+    folder = book.reading.folder
+    read_before = set(folder.files_read)
+    for read, group in groupby(volume.paths, key=lambda path: volume.read or FORMATS[path.suffix.lower()].read):
+        paths = list(group)
+        try:
+            book.blocks += read(paths, book.reading)
+        except MissingPandoc:
+            raise
+        except InputError as fault:
+            if paths[0].suffix.lower() == ".pdf" and paths[0] in folder.files_read:  # the fault is not the file's
+                raise
+            folder.fail(paths[0], fault)
+    book.files = [path for path in folder.files_read if path not in read_before]
 
 
-def _page_rows(text: str) -> list[str]:
-    """A page's lines, without its number or a code fence around the whole."""
-    rows = [row.rstrip() for row in MARKS.sub("", text).strip("\ufeff \r\n").splitlines()]
-    rows = _unwrapped(rows)
-    body = [at for at, row in enumerate(rows) if not _PAGE_NUMBER.fullmatch(row.strip())]
-    return rows[body[0] : body[-1] + 1] if body else []
+def _add(book: _Book, library: Library, ids: Ids) -> None:
+    reading = book.reading
+    reading.title = reading.title or _name_of(book.volume, reading.folder)
+    if len(book.volume.paths) > 1:
+        _chapters_by_folder(book)
+    assembly = assemble(book.blocks, reading, ids)
+    library.passages += assembly.passages
+    library.bare_texts |= assembly.bare_texts
+    files = [reading.folder.name(path) for path in book.files]
+    omissions = [Omission(name, reason) for name, reason in reading.omissions]
+    library.account.books.append(BookAccount(reading.title, files, list(assembly.chapters.values()), omissions))
 
 
-def _unwrapped(rows: list[str]) -> list[str]:
-    """What a model put in a code fence, without its words before and after. A page's own code stays."""
-    for start, row in enumerate(rows[:6]):
-        if fence := _WRAPPER.fullmatch(row):
-            lead, rest = rows[:start], rows[start + 1 :]
-            if not (_is_chat(lead) and _LEAD_IN.search(" ".join(lead)) if lead else fence[2]):
-                break
-            fences = [at for at, other in enumerate(rest) if other.startswith(fence[1])]
-            end = fences[-1] if len(fences) % 2 else len(rest)  # the page's own fences come in pairs
-            return rest[:end] + ([] if _is_chat(rest[end + 1 :]) else rest[end + 1 :])
-    return rows
+def _name_of(volume: Volume, folder: Folder) -> str:
+    first = volume.paths[0]
+    is_whole = volume.home == folder.root or volume.read or FORMATS[first.suffix.lower()].is_whole_book
+    names = [first.stem] if len(volume.paths) == 1 and is_whole and not volume.has_contents else []
+    names += reversed(volume.home.parts)
+    return next((name for name in names if name.lower() not in _PLAIN_NAMES), first.stem)
 
 
-def _is_chat(rows: list[str]) -> bool:
-    return sum(map(len, rows)) < 400 and not any(row.startswith(("#", "```")) or run_in_label(row) for row in rows)
+def _chapters_by_folder(book: _Book) -> None:
+    """Where a book keeps its files in several folders, each folder is a chapter."""
+    home = book.reading.folder.name(book.volume.home) + "/"
+    folders = {block.place: block.place.removeprefix(home).rpartition("/")[0] for block in book.blocks}
+    if 1 < len(set(folders.values()) - {""}) < len(book.volume.paths):
+        for block in book.blocks:
+            block.chapter = folders[block.place].partition("/")[0]
 
 
-def _blocks(lines: list[Line], cleaner: Cleaner) -> list[Block]:
-    clean = cleaner.clean
-    return [replace(b, text=clean(b.text, b.place), name=clean(b.name, b.place)) for b in read_blocks(lines)]
+def _check_is_the_book(source: Path, folder: Folder) -> None:
+    """Refuse a source of which nothing, or only some stray file, could be read."""
+    unread = [path for path, why in folder.left_out.items() if why == shelf.UNKNOWN_FORMAT or path in folder.faults]
+    if _size(unread) <= UNREAD_FOR_EACH_READ * _size(list(folder.files_read)) and folder.files_read:
+        return
+    if folder.faults:
+        raise next(iter(folder.faults.values()))
+    found = f"it is mostly {some([folder.name(path) for path in unread])}, which" if unread else "nothing here"
+    if not unread and folder.skips_used:
+        raise InputError(f"{source}: --skip leaves nothing to read.")
+    verb = "cannot" if unread else "can"
+    raise InputError(f"{source}: {found} {verb} be read. Save or export the book as one of {', '.join(FORMATS)}.")
 
 
-def _book(blocks: list[Block], cleaner: Cleaner, notes: list[str]) -> Book:
-    passages = assemble(blocks, cleaner.targets)
-    kinds = {passage.kind for passage in passages}
-    if SECTION in kinds and kinds.intersection(CONCEPTS):
-        notes = [*notes, "Few statements are marked, so the sections that have none are read as concepts too"]
-    if unknown := unknown_commands(passages):
-        uses = ", ".join(f"{command} ({place})" for command, place in unknown.items())
-        notes = [*notes, f"Macros that the book does not define, left as written: {uses}"]
-    return Book(passages, notes)
+def _size(paths: list[Path]) -> int:
+    return sum(path.stat().st_size for path in paths if path.is_file())

@@ -4,15 +4,9 @@ from hypothesis import strategies as st
 
 from builders.errors import InputError
 from builders.textbook.documents import read_documents, read_pages
+from tests.textbook.books import left_out, write
 
 LEMMA = "**Lemma 1.** It holds."
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
-    return folder
 
 
 def sources(source):
@@ -32,7 +26,7 @@ def test_a_jupyter_book_gives_order_and_macros_to_its_parts_too(tmp_path):
     files = dict.fromkeys(["z.md", "ch/a.md", "ch/b.md", "draft.md"], r"**Lemma 1.** $\v{x}$")
     write(tmp_path, files | {"_toc.yml": toc, "_config.yml": config})
     assert sources(tmp_path) == ["z.md:1", "ch/b.md:1", "ch/a.md:1"]
-    assert read_documents(tmp_path).notes == ["Not in the table of contents, so not read: draft.md"]
+    assert left_out(read_documents(tmp_path))["draft.md"] == "not in the table of contents"
     assert sources(tmp_path / "ch") == ["b.md:1", "a.md:1"]
     assert read_documents(tmp_path / "ch/a.md").passages[0].text == r"$\mathbf{x}$"
 
@@ -53,18 +47,18 @@ def test_a_latex_book_is_read_from_its_main_file(tmp_path):
         ("ch/a.tex:1", "Middle"),
         ("ch/z.tex:4", "Last"),
     ]
-    assert book.notes == ["Not input by the main file, so not read: ch/old.tex"]
+    assert left_out(book) == {"ch/old.tex": "not input by the main file"}
 
 
-def test_a_link_out_of_the_folder_is_refused(tmp_path):
+def test_a_link_out_of_the_folder_is_not_followed(tmp_path):
     write(tmp_path, {"outside.md": LEMMA, "book/a.md": LEMMA})
     (tmp_path / "book/b.md").symlink_to(tmp_path / "outside.md")
-    with pytest.raises(InputError, match=r"b\.md: this link leads outside"):
-        read_documents(tmp_path / "book")
+    assert sources(tmp_path / "book") == ["a.md:1"]
+    assert "leads outside" in left_out(read_documents(tmp_path / "book"))["b.md"]
 
 
 def test_nothing_to_read_is_an_error(tmp_path):
-    with pytest.raises(InputError, match="holds no file"):
+    with pytest.raises(InputError, match="nothing here can be read"):
         read_documents(tmp_path)
     with pytest.raises(InputError, match="No such file"):
         read_documents(tmp_path / "gone.md")
@@ -101,11 +95,6 @@ def test_a_chapter_may_be_called_requirements(tmp_path):
     assert sources(tmp_path) == ["a.md:1", "requirements.md:1"]
 
 
-def test_an_include_is_named_in_a_note(tmp_path):
-    write(tmp_path, {"a.md": LEMMA + "\n\n```{include} parts/b.inc\n```"})
-    assert read_documents(tmp_path).notes == ["a.md:3: {include} is not followed: parts/b.inc"]
-
-
 def test_sparse_markers_do_not_hide_the_other_sections():
     prose = "Rivers move silt. " * 30 + "They bend."
     book = read_pages([("p", f"# A\n\n{prose}\n\n# B\n\n**Definition.** A *delta* is a fan.\n\n# C\n\n{prose}")])
@@ -114,9 +103,6 @@ def test_sparse_markers_do_not_hide_the_other_sections():
         ("Delta (B)", "A *delta* is a fan."),
         ("C", prose),
     ]
-    assert book.notes == ["Few statements are marked, so the sections that have none are read as concepts too"]
-    for text in (f"# A\n{LEMMA}\n\n{prose}\n# B\n{prose}", f"# A\n{LEMMA}\n# B\nShort.\n# C\nShort."):
-        assert [p.kind for p in read_pages([("p", text)]).passages] == ["lemma"]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders.textbook.macros import Macros
+from builders.textbook.tex.macros import Macros
 
 
 @pytest.mark.parametrize(

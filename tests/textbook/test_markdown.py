@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +12,9 @@ from builders.textbook.documents import read_documents, read_pages
 def read(tmp_path):
     def read(text):
         (tmp_path / "book.md").write_bytes(text.encode())
-        return read_documents(tmp_path / "book.md").passages
+        book = read_documents(tmp_path / "book.md")
+        # These tests are about where a statement ends, so they take it without the explanation around it.
+        return [replace(it, text=book.bare_texts.get(it.id, it.text)) for it in book.passages]
 
     return read
 
@@ -50,7 +54,7 @@ BODY = "A tree on $n$ vertices has $n-1$ edges."
     ],
 )
 def test_each_way_to_mark_a_statement(read, markup):
-    [theorem] = read(f"# 3 Trees\n\n{markup.replace('BODY', BODY)}\n\nOther graphs come later.\n")
+    theorem, *_ = read(f"# 3 Trees\n\n{markup.replace('BODY', BODY)}\n\nOther graphs come later.\n")
     assert (theorem.kind, theorem.title, theorem.text) == ("theorem", "Edge count (Trees)", BODY)
     assert theorem.source in ("book.md:3", "book.md:4")
 
@@ -68,7 +72,8 @@ def test_each_way_to_mark_a_statement(read, markup):
     ],
 )
 def test_mentions_code_and_comments_are_no_statements(read, text):
-    assert gist(read(f"**Lemma 1.** Leaves exist.\n\n# More\n\n{text}\n")) == [("lemma", "Leaves exist.")]
+    passages = read(f"**Lemma 1.** Leaves exist.\n\n# More\n\n{text}\n")
+    assert gist(it for it in passages if it.kind != "section") == [("lemma", "Leaves exist.")]
 
 
 def test_a_section_called_definition_is_no_statement(read):
@@ -123,7 +128,7 @@ def test_references_become_words_and_bring_their_statement(read):
         ":::{prf:lemma}\nBy {prf:ref}`leaf` in Section {numref}`basics`, {eq}`count` holds; see {numref}`fig:a`.\n:::"
     )
     assert lemma.text == (
-        'By the definition "Leaf" in the section "Basics", $e = n - 1$ holds; see the figure in the book.\n\n'
+        'By the definition "Leaf" in the section "Basics", $e = n - 1$ holds.\n\n'
         'For reference, the definition "Leaf": A **leaf** ends a path.'
     )
 
@@ -149,17 +154,27 @@ def test_ids_follow_the_label_else_the_text(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Hi\n:::{prf:lemma}\nOpen.", "book.md:2: the prf:lemma block is never closed"),
-        ("Hi\n<!-- open", "book.md:2: this comment is never closed"),
-        ("Hi\n```\ncode", "book.md:2: this code block is never closed"),
         (":::{note}\n" * 60, "book.md:51: directives are nested"),
-        (" \n", "the file is empty"),
         ("$\\def\\a{\\a\\a}$ and $\\a$", r"book.md:1: \\a expands without end"),
     ],
 )
 def test_bad_input_is_named(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "note"),
+    [
+        (":::{prf:lemma}\nOpen.", "book.md:2: this prf:lemma block is never closed"),
+        ("<!-- open", "book.md:2: this comment is never closed"),
+        ("```\ncode", "book.md:2: this code block is never closed"),
+    ],
+)
+def test_what_is_never_closed_costs_only_itself(tmp_path, flaw, note):
+    (tmp_path / "book.md").write_text(f"# A\n{flaw}\n\n# B\n\n:::{{prf:theorem}}\nSound.\n:::")
+    book = read_documents(tmp_path / "book.md")
+    assert gist(it for it in book.passages if not it.flag) == [("theorem", "Sound.")] and book.notes == [note]
 
 
 PARTS = [
@@ -190,7 +205,7 @@ def test_any_markup_gives_distinct_passages_or_a_message(pages):
     except InputError:
         return
     assert len({passage.id for passage in passages}) == len(passages)
-    assert not any("\ue000" <= c <= "\ue005" for passage in passages for c in passage.title + passage.text)
+    assert not any("\ue000" <= c <= "\ue00b" for passage in passages for c in passage.title + passage.text)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""From blocks to passages that stand alone. Knows nothing of formats."""

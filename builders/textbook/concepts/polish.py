@@ -1,0 +1,31 @@
+"""The last touches to a passage. They come after its id is taken, so they never change one."""
+
+import re
+
+from builders.textbook.concepts.gaps import without_pointers
+from builders.textbook.marks import without_marks
+from builders.textbook.markup.verbatim import VERBATIM
+
+_WORDS_OR_ESCAPED_SCRIPT = re.compile(  # PDF converters escape every underscore: "x\_{1}", but not "\text{max\_len}"
+    r"(?P<words>\\(?:text[a-z]*|math(?:rm|tt|it|sf)|operatorname|mbox)\s*\{[^{}]*\})|\\_(?=[{\\\d]|[a-zA-Z](?![a-zA-Z]))"
+)
+_LAYOUT_IN_FORMULA = re.compile(
+    r"\\(?:vspace\*?|color|[hv]?phantom|setlength\{[^{}]*\})\s*\{[^{}]*\}"
+    r"|\\(?:footnotemark|nonumber|notag|qedhere|(?:footnote|script|normal)size|small|tiny|[lL]arge|hfill|MakeLowercase)\b"
+    r"|(?<=\d)\{\}(?![_^])"
+)
+_SPACE_IN_FORMULA = re.compile(r"\\hspace\*?\{[^{}]*\}")
+
+
+def polished(text: str) -> str:
+    text = without_pointers(without_marks(text))
+    return VERBATIM.sub(_polish, text) if "\\" in text else text
+
+
+def _polish(match: re.Match[str]) -> str:
+    if match["code"]:
+        return match[0]
+    if not match.lastgroup:  # an escape in running text
+        return match[0][1] if match[0] in ("\\_", "\\.") else match[0]
+    formula = _SPACE_IN_FORMULA.sub(r"\\;", _LAYOUT_IN_FORMULA.sub("", match[0]))
+    return _WORDS_OR_ESCAPED_SCRIPT.sub(lambda found: found["words"] or "_", formula)

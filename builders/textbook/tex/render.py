@@ -1,0 +1,312 @@
+"""Rewrites expanded LaTeX as MyST Markdown, each line with the place that it came from. Maths is copied."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from textwrap import indent
+
+from pylatexenc import latex2text, latexwalker
+from pylatexenc.latexwalker import LatexEnvironmentNode, LatexMacroNode, LatexNode
+from pylatexenc.macrospec import EnvironmentSpec, MacroSpec
+
+from builders.textbook.blocks import Line, fenced
+from builders.textbook.grid import Cell, item_mark, pipe_table, span
+from builders.textbook.kinds import CONCEPT
+from builders.textbook.marks import BROKEN_MARKUP, OFFSET, PICTURE, reference
+from builders.textbook.markup.verbatim import DISPLAYS
+from builders.textbook.tex import commands
+from builders.textbook.tex.environments import BOX
+from builders.textbook.tex.expand import STATEMENT
+from builders.textbook.tex.output import Output, Paragraph
+
+_OFFSET = re.compile(f"{OFFSET}(\\d+){OFFSET}")
+_REST_OF_LINE = re.compile(r"\S[^\n]*")
+_DISPLAY = re.compile(f"{DISPLAYS}|tikzcd")
+_COUNTER = re.compile(r"the[a-z]+")  # "\thechapter"
+_ESCAPE_IN_CODE = re.compile(r"\\([_%#$])")
+_LIST_STYLE = re.compile(r"\\(?P<command>[aA]lph|[rR]oman)|(?<![\w\\{])(?P<letter>[aAiI])(?![\w}])")  # "(a)", "\roman*"
+_STYLES = {"alph": "a", "Alph": "A", "roman": "i", "Roman": "I"}
+_ITEM_PREFIX = re.compile(r"\b([A-Z]{1,2})\}?(\.?)(?:1|\\arabic)")  # as in (G1), which the text may cite
+_OWN_MARK = re.compile(r"\(?\w{1,4}[.)]")  # "\item[(b)]"
+_LEADING_LABELS = re.compile(r"^((?:\s*+\\label\{[^{}]*\})+)\s*")
+_LABELS = ("label", "ollabel")
+_TEXT = latex2text.LatexNodes2Text()
+# The parser meets a command that lacks its argument with any of these.
+_PARSER_FAULTS = (latexwalker.LatexWalkerError, RecursionError, LookupError, AttributeError, TypeError, ValueError)
+
+_MACRO_SHAPES = {
+    **dict.fromkeys([*commands.WRAPS, *commands.SCRIPTS, "ensuremath", "texttt", "bookcode", "ollabel"], "{"),
+    **dict.fromkeys([*commands.HEADINGS, "olsection", "paragraph"], "*[{"),
+    **dict.fromkeys(commands.ITEMS, "["),
+    **(commands.UNWRAPPED | commands.DROPPED | commands.CITATIONS | commands.REFERENCES | commands.PICTURES),
+    "texorpdfstring": "{{",
+}
+_ENVIRONMENT_SHAPES = {STATEMENT: "{{{"} | commands.FLOATING_TABLES | commands.GRIDS | commands.LAYOUT_ENVIRONMENTS
+_CONTEXT = latexwalker.get_default_latex_context_db()
+_CONTEXT.add_context_category(
+    "books",
+    macros=[MacroSpec(name, shape) for name, shape in _MACRO_SHAPES.items()],
+    environments=[EnvironmentSpec(name, shape) for name, shape in _ENVIRONMENT_SHAPES.items()],
+    prepend=True,
+)
+
+
+def to_markdown(paragraphs: list[Paragraph], output: Output) -> list[Line]:
+    parts = []
+    for start, text in paragraphs:
+        try:
+            parts.append(_Renderer(start).render(latexwalker.LatexWalker(text, _CONTEXT).get_latex_nodes()[0]))
+        except _PARSER_FAULTS as error:
+            output.folder.note(output.place(start), f"this paragraph cannot be read as LaTeX, and is left out: {error}")
+            parts.append(f"{BROKEN_MARKUP}\n\n")
+    lines = []
+    place = output.place(0)
+    for row in "".join(parts).split("\n"):
+        offset = _OFFSET.search(row)
+        if offset:
+            place = output.place(int(offset[1]))
+        lines.append(Line(place, _OFFSET.sub("", row)))
+    return lines
+
+
+def plain_text(latex: str) -> str:
+    try:
+        return _Renderer(0).plain(latexwalker.LatexWalker(latex, _CONTEXT).get_latex_nodes()[0])
+    except _PARSER_FAULTS:
+        return ""
+
+
+def _name(node: LatexNode | None) -> str:
+    return node.macroname if isinstance(node, LatexMacroNode) else ""
+
+
+def _arguments(node: LatexNode) -> list[LatexNode]:
+    return node.nodeargd.argnlist if node.nodeargd and node.nodeargd.argnlist else []
+
+
+def _inside(node: LatexNode | None) -> str:
+    return node.latex_verbatim()[1:-1] if node else ""
+
+
+def _wrap(text: str, mark: str) -> str:
+    words = text.strip()
+    return text.replace(words, mark + words + mark, 1) if mark and _OFFSET.sub("", words).strip() else text
+
+
+def _macros_in(nodes: list[LatexNode], names: tuple[str, ...]) -> Iterator[LatexMacroNode]:
+    """Those at any depth, but not in a statement that stands among the nodes."""
+    for node in nodes:
+        if _name(node) in names and _arguments(node):
+            yield node
+        elif _name(node) == "caption":
+            yield from _macros_in(_arguments(node), names)
+        elif isinstance(node, latexwalker.LatexGroupNode | LatexEnvironmentNode):
+            yield from _macros_in(node.nodelist, names)
+
+
+class _Renderer:
+    """Renders one paragraph."""
+
+    def __init__(self, start: int) -> None:
+        self.start = start
+        self.in_table = False
+
+    def render(self, nodes: list[LatexNode]) -> str:
+        parts: list[str] = []
+        in_arguments = False  # of an unknown command, which keep their braces
+        for node in filter(None, nodes):
+            in_arguments = in_arguments and isinstance(node, latexwalker.LatexGroupNode)
+            text = self._node(node)
+            parts.append(f"{{{text}}}" if in_arguments else text)
+            if isinstance(node, LatexMacroNode):
+                in_arguments = node.macroname.isalpha() and text.rstrip() == "\\" + node.macroname
+        return "".join(parts)
+
+    def plain(self, nodes: list[LatexNode]) -> str:
+        return " ".join(_OFFSET.sub("", self.render(nodes)).split())
+
+    def _mark(self, position: int) -> str:
+        return f"{OFFSET}{self.start + position}{OFFSET}"
+
+    def _node(self, node: LatexNode) -> str:
+        if isinstance(node, latexwalker.LatexCharsNode):
+            chars = node.chars.replace("`", "‘")
+            return _REST_OF_LINE.sub(lambda line: self._mark(node.pos + line.start()) + line[0], chars)
+        if isinstance(node, latexwalker.LatexMathNode):
+            opener, closer = node.delimiters
+            fence = "$$" if node.displaytype == "display" else "$"
+            return (
+                self._mark(node.pos) + fence + node.latex_verbatim().removeprefix(opener).removesuffix(closer) + fence
+            )
+        if isinstance(node, latexwalker.LatexGroupNode):
+            switch = commands.SWITCHES.get(_name(node.nodelist[0]), "") if node.nodelist else ""
+            return _wrap(self.render(node.nodelist), switch)
+        if isinstance(node, latexwalker.LatexSpecialsNode):
+            return commands.SPECIALS.get(node.specials_chars, node.specials_chars)
+        if isinstance(node, LatexMacroNode):
+            return self._macro(node)
+        if isinstance(node, LatexEnvironmentNode):
+            return self._environment(node)
+        return ""
+
+    def _macro(self, node: LatexMacroNode) -> str:
+        name = node.macroname
+        arguments = _arguments(node)
+        last = arguments[-1] if arguments else None
+        level = commands.HEADINGS.get(name.removeprefix("ol"))
+        if level:
+            return f"\n\n{'#' * level} {self._mark(node.pos)}{self.plain([last])}\n\n"
+        if name == "texorpdfstring":
+            return self.render(arguments[:1])
+        if name == "caption" and self.in_table:  # it is the table's title
+            return ""
+        for rendering in (self._styled(name, last), _pointer(name, last)):
+            if rendering is not None:
+                return rendering
+        return _symbol(node)
+
+    def _styled(self, name: str, argument: LatexNode | None) -> str | None:
+        if name in commands.SCRIPTS:
+            tag = commands.SCRIPTS[name]
+            return f"<{tag}>{self.plain([argument])}</{tag}>"
+        if name == "texttt":  # a code span has no escapes or ligatures
+            return _wrap(_ESCAPE_IN_CODE.sub(r"\1", self.render([argument])).replace("–", "--"), "`")
+        if name == "ensuremath":
+            return _wrap(_inside(argument), "$")
+        if name in commands.WRAPS:
+            text = _wrap(self.render([argument]), commands.WRAPS[name])
+            return f"\n\n{text} " if name == "paragraph" else text
+        if name in commands.UNWRAPPED:
+            return self.render([argument])
+        if name == "footnote":
+            return f" ({self.render([argument]).strip()})"
+        if name == "bookcode":
+            code = bytes.fromhex(_inside(argument)).decode()
+            _, newline, listing = code.partition("\n")  # the first line holds the environment's options
+            return f"\n{fenced(listing.rstrip())}\n" if newline else f"`{code}`"
+        return None
+
+    def _environment(self, node: LatexEnvironmentNode) -> str:
+        name = node.environmentname
+        if _DISPLAY.fullmatch(name):
+            written = node.latex_verbatim()
+            if name.startswith(("equation", "displaymath")):
+                written = written.removeprefix(f"\\begin{{{name}}}").removesuffix(f"\\end{{{name}}}")
+            return f"{self._mark(node.pos)}$${written}$$"
+        if commands.LISTS.fullmatch(name):
+            return self._list(node)
+        if name in commands.GRIDS:
+            return f"\n\n{self._mark(node.pos)}{self._grid(node.nodelist)}\n\n"
+        if name in commands.FLOATING_TABLES:
+            return self._table(node)
+        if name == STATEMENT:
+            return self._statement(node)
+        lead = "Hint: " if name == "hint" else ""
+        return f"\n{lead}{self.render(node.nodelist).strip()}\n"
+
+    def _directive(self, name: str, node: LatexNode, title: str, options: dict[str, str], body: str) -> str:
+        rows = "".join(f":{key}: {value}\n" for key, value in options.items())
+        return f"\n\n:::{{{name}}} {self._mark(node.pos)}{title}\n{rows}\n{body.strip()}\n:::\n\n"
+
+    def _statement(self, node: LatexEnvironmentNode) -> str:
+        kind, label, title = _arguments(node)
+        own_labels = [_inside(_arguments(child)[-1]) for child in node.nodelist if _name(child) in _LABELS]
+        options = {"label": next(filter(None, [_inside(label), *own_labels]), "")}
+        if _inside(kind) == BOX:
+            options["class"] = CONCEPT
+        is_list = any(_name(child) in commands.ITEMS for child in node.nodelist)
+        body = self._list(node) if is_list else self.render(node.nodelist)
+        return self._directive(_inside(kind), node, self.plain([title]), options, body)
+
+    def _table(self, node: LatexEnvironmentNode) -> str:
+        captions = [self.plain(_arguments(it)[-1:]) for it in _macros_in(node.nodelist, ("caption",))]
+        labels = [_inside(_arguments(it)[-1]) for it in _macros_in(node.nodelist, _LABELS)]
+        self.in_table = True
+        body = self.render(node.nodelist)
+        self.in_table = False
+        return self._directive("table", node, " ".join(captions), {"label": labels[-1] if labels else ""}, body)
+
+    def _grid(self, nodes: list[LatexNode]) -> str:
+        rows: list[list[list[LatexNode]]] = [[[]]]
+        for node in nodes:
+            if _name(node) in ("\\", "tabularnewline"):
+                rows.append([[]])
+            elif isinstance(node, latexwalker.LatexSpecialsNode) and node.specials_chars == "&":
+                rows[-1].append([])
+            else:
+                rows[-1][-1].append(node)
+        grid: list[list[Cell]] = []
+        for row in rows:
+            cells = [cell for nodes in row for cell in self._cells(nodes)]
+            # LaTeX leaves an empty cell wherever a \multirow from above reaches.
+            for column, above in enumerate(grid[-1][: len(cells)] if grid else []):
+                if above.rows > 1 and not cells[column].text:
+                    cells[column] = Cell(above.text, above.rows - 1)
+            grid.append(cells)
+        return pipe_table([[Cell(cell.text) for cell in row] for row in grid])
+
+    def _cells(self, nodes: list[LatexNode]) -> list[Cell]:
+        """One for each column that a cell covers."""
+        wide = next(_macros_in(nodes, ("multicolumn",)), None)
+        tall = next(_macros_in(_arguments(wide) if wide else nodes, ("multirow",)), None)
+        rows = span(_inside(_arguments(tall)[1])) if tall else 1
+        columns = span(_inside(_arguments(wide)[0])) if wide else 1
+        return [Cell(self.plain(nodes), rows)] * columns
+
+    def _list(self, node: LatexEnvironmentNode) -> str:
+        items: list[tuple[LatexNode, list[LatexNode]]] = []
+        before: list[LatexNode] = []
+        for child in node.nodelist:
+            if _name(child) in commands.ITEMS:
+                items.append((child, []))
+            else:
+                (items[-1][1] if items else before).append(child)
+        options = node.latex_verbatim()[: items[0][0].pos - node.pos].partition("[")[2] if items else ""
+        style = _list_style(node.environmentname, options)
+        prefix = _ITEM_PREFIX.search(options)
+        rows = [self.render(before).strip()] if node.environmentname == STATEMENT else []
+        for number, (item, content) in enumerate(items, 1):
+            mark = f"({prefix[1]}{prefix[2]}{number})" if prefix else item_mark(style, number)
+            term = self.plain(_arguments(item))
+            if term:
+                mark = term if style or _OWN_MARK.fullmatch(term) else f"- {term}:"
+            text = _LEADING_LABELS.sub(r"\1", self.render(content).strip())
+            rows.append(f"{self._mark(item.pos)}{mark} {indent(text, '    ').lstrip()}")
+        return "\n\n" + "\n".join(rows) + "\n\n"
+
+
+def _list_style(name: str, options: str) -> str:
+    if "item" in name or "desc" in name:
+        return ""
+    style = _LIST_STYLE.search(options)
+    if not style:
+        return "1"
+    return style["letter"] or _STYLES[style["command"]]
+
+
+def _pointer(name: str, argument: LatexNode | None) -> str | None:
+    """A command that points at something else."""
+    if name in commands.CITATIONS:
+        return "{cite}`_`"  # removed with MyST's, along with the space before it
+    if name in _LABELS:
+        return f"\\label{{{_inside(argument).replace('{}', '')}}}"
+    if name in commands.REFERENCES:
+        return " and ".join(map(reference, _inside(argument).replace("{}", "").split(",")))
+    if name in commands.PICTURES:
+        return PICTURE
+    return None
+
+
+def _symbol(node: LatexMacroNode) -> str:
+    name = node.macroname
+    if name in ("\\", "newline"):
+        return "\n"
+    if name in ("par", "item"):
+        return "\n\n"
+    if name in commands.DROPPED or name in commands.SWITCHES or commands.SILENT.fullmatch(name):
+        return "\n" * node.macro_post_space.count("\n")
+    if name in commands.SYMBOLS:
+        return commands.SYMBOLS[name] + node.macro_post_space
+    if _TEXT.latex_context.get_macro_spec(name):  # accents and symbols
+        return unicodedata.normalize("NFC", _TEXT.nodelist_to_text([node])) + node.macro_post_space
+    return "" if _COUNTER.fullmatch(name) else node.latex_verbatim()
