@@ -1,12 +1,13 @@
 """What was read and what was not, as plain data and as text. It names the user's files, so it is never pushed."""
 
+import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from builders.textbook.kinds import SECTION
 from builders.textbook.types import EXAMPLE, EXERCISE, Passage
 
-MOST_NAMED = 8  # in one line of the terminal; the data has them all
+MOST_NAMED = 12  # in one list on the terminal
 MOST_CHAPTERS = 60
 _TITLE_WIDTH = 44
 
@@ -37,7 +38,7 @@ class Chapter:
             self.flagged += 1
 
 
-@dataclass
+@dataclass(frozen=True)
 class Omission:
     """A file, a part of a book or a concept that gets no questions."""
 
@@ -68,28 +69,36 @@ class Account:
     books: list[BookAccount] = field(default_factory=list)
     files_left_out: list[Omission] = field(default_factory=list)
     flagged: list[Omission] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
-    def lines(self) -> list[str]:
-        lines = [line for book in self.books for line in _book_lines(book)]
-        lines += _by_reason("Files left out", self.files_left_out)
-        return lines + _by_reason("Flagged, and set aside until corrected in textbook/", self.flagged)
+    def lines(self, in_full: bool = False) -> list[str]:
+        """For the terminal, long lists are cut short."""
+        most = sys.maxsize if in_full else MOST_NAMED
+        lines = [line for book in self.books for line in _book_lines(book, most)]
+        lines += _by_reason("Files left out", self.files_left_out, most)
+        lines += _by_reason("Flagged, and set aside until corrected in textbook/", self.flagged, most)
+        lines += self.notes[:most]
+        if len(self.notes) > most:
+            lines.append(f"{len(self.notes) - most:,} more notes are in textbook/account.txt.")
+        return lines
 
 
-def some(names: list[str]) -> str:
-    shown = ", ".join(names[:MOST_NAMED])
-    return shown if len(names) <= MOST_NAMED else f"{shown} and {len(names) - MOST_NAMED:,} more"
+def some(names: list[str], most: int = MOST_NAMED) -> str:
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def _book_lines(book: BookAccount) -> list[str]:
-    lines = [f"{book.title}, from {some(book.files)}"]
-    if book.chapters:
+def _book_lines(book: BookAccount, most: int) -> list[str]:
+    lines = [f"{book.title}, from {some(book.files, most)}"]
+    shown = book.chapters[: max(most, MOST_CHAPTERS)]
+    if shown:
         lines.append(f"  {'Chapter':{_TITLE_WIDTH}} Statements Sections Examples Exercises Flagged Prose used")
-        lines += [_row(chapter) for chapter in book.chapters[:MOST_CHAPTERS]]
-    if len(book.chapters) > MOST_CHAPTERS:
-        lines.append(f"  and {len(book.chapters) - MOST_CHAPTERS:,} more")
+        lines += map(_row, shown)
+    if len(book.chapters) > len(shown):
+        lines.append(f"  and {len(book.chapters) - len(shown):,} more")
     if len(book.chapters) > 1:
         lines.append(_row(book.total()))
-    return lines + _by_reason("  Parts left out", book.parts_left_out)
+    return lines + _by_reason("  Parts left out", book.parts_left_out, most)
 
 
 def _row(chapter: Chapter) -> str:
@@ -99,8 +108,8 @@ def _row(chapter: Chapter) -> str:
     return f"  {title:{_TITLE_WIDTH}} {counts} {chapter.flagged:7,} {share:>10}"
 
 
-def _by_reason(heading: str, omissions: list[Omission]) -> list[str]:
+def _by_reason(heading: str, omissions: list[Omission], most: int) -> list[str]:
     names = defaultdict(list)
     for omission in omissions:
         names[omission.reason].append(omission.name)
-    return [f"{heading} ({reason}): {some(list(dict.fromkeys(named)))}" for reason, named in names.items()]
+    return [f"{heading} ({reason}): {some(list(dict.fromkeys(named)), most)}" for reason, named in names.items()]

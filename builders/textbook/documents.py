@@ -139,11 +139,13 @@ def _check_is_the_book(source: Path, folder: Folder) -> None:
         return
     if folder.faults:
         raise next(iter(folder.faults.values()))
-    found = f"it is mostly {some([folder.name(path) for path in unread])}, which" if unread else "nothing here"
-    if not unread and folder.skips_used:
+    advice = f"Save or export the book as one of {', '.join(FORMATS)}."
+    if unread and source.is_dir():
+        names = some([folder.name(path) for path in unread])
+        raise InputError(f"{source}: it is mostly {names}, which cannot be read. {advice}")
+    if folder.skips_used:
         raise InputError(f"{source}: --skip leaves nothing to read.")
-    verb = "cannot" if unread else "can"
-    raise InputError(f"{source}: {found} {verb} be read. Save or export the book as one of {', '.join(FORMATS)}.")
+    raise InputError(f"{source}: nothing here can be read. {advice}")
 
 
 def _size(paths: list[Path]) -> int:

@@ -15,6 +15,10 @@ class TextbookSettings(Settings, kw_only=True):
     source: Annotated[Sources, doc("textbooks or tables of concepts (default: the sample textbook)", "PATH")] = []
     title_column: Annotated[str | None, doc("column of a table that holds titles", "NAME")] = None
     text_column: Annotated[str | None, doc("column of a table that holds concepts", "NAME")] = None
+    skip: Annotated[list[str], doc("files or folders of a book to leave out", "GLOB")] = []
+    kind: Annotated[list[str], doc("what a book's own environment, label or heading is", "NAME=KIND")] = []
     translator: Annotated[str | None, doc("for text that is not English (default: the judge)", "MODEL")] = None
-    ocr: Annotated[str | None, doc("vision model that reads a PDF (default: the judge)", "MODEL")] = None
+    ocr: Annotated[
+        str | None, doc("vision model for PDF pages that are not plain prose (default: the judge)", "MODEL")
+    ] = None
     until: Annotated[Literal["concepts"] | None, doc("stop after reading the textbook")] = None

@@ -29,7 +29,7 @@ def volumes_in(folder: Folder, vocabulary: Vocabulary) -> list[Volume]:
     files = folder.files()
     volumes = _stated_volumes(files, folder)
     if not folder.source.is_dir():
-        return volumes or [Volume(folder.root, files)]
+        return volumes or [Volume(folder.root, [path]) for path in files if format_of(path)]
     loose = [path for path in files if _is_document(path, folder) and not _is_claimed(path, volumes)]
     chapters = [path for path in loose if not _reason_by_name(path, folder, vocabulary)]
     if chapters or volumes:
@@ -41,6 +41,14 @@ def volumes_in(folder: Folder, vocabulary: Vocabulary) -> list[Volume]:
     volumes += _without_strays(_grouped(loose), volumes, folder)
     order = {path: index for index, path in enumerate(files)}
     return sorted(volumes, key=lambda volume: order.get(volume.paths[0], 0))
+
+
+def holds_book(folder: Folder) -> bool:
+    """Whether a folder with tables in it is a book with some data, and not data with some notes."""
+    files = [path for path in folder.files() if not is_about_project(path)]
+    has_rows = any(path.suffix.lower() in (".jsonl", ".parquet") for path in files)
+    notes = (".txt", ".html") if has_rows else (".txt",)
+    return any(path.suffix.lower() not in notes and _is_document(path, folder) for path in files)
 
 
 def account_for_the_rest(folder: Folder, volumes: list[Volume]) -> None:

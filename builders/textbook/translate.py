@@ -1,6 +1,7 @@
 """Translates passages into English, with one glossary for the whole book and every formula checked."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,21 +14,49 @@ from builders.run.run import Run
 from builders.run.steps import Calls, Step
 from builders.text import digest
 from builders.textbook.language import DECLINES, PREAMBLE, formulas, is_foreign, prose
+from builders.textbook.settings import TRANSLATOR
 from builders.textbook.types import Passage
 
 DRAWS = 3
-EMPHASIS = re.compile(r"(\*\*?|__?)([^\W\d_][^*_\n]{1,39})\1")
+BEYOND_LIMIT = "not translated: beyond --limit"
+LONGEST_TERM = 100  # characters, in English
+AROUND_TERM = 150  # characters on each side, shown as its context
+EMPHASIS = re.compile(r"(\*\*?|__?)([^\W\d_][^*_\n]{1,39})\1")  # "*偶数*"
 
 
-def foreign_among(passages: list[Passage]) -> list[Passage]:
-    """A passage too short to tell by is taken to be like most of the book."""
-    verdicts = [is_foreign(passage.text) for passage in passages]
-    mostly = verdicts.count(True) > verdicts.count(False)
-    return [
-        passage
-        for passage, verdict in zip(passages, verdicts, strict=True)
-        if (mostly if verdict is None else verdict) and not passage.original_text
-    ]
+def in_english(run: Run, passages: list[Passage], bare_texts: dict[str, str]) -> list[Passage]:
+    """Translate the passages that need it, as far as `--limit` reaches."""
+    foreign = foreign_among(passages, bare_texts)
+    if foreign and not run.uses(TRANSLATOR):
+        run.note(f"Passages that are not English were left as they are: {len(foreign):,}.")
+        return passages
+    reached = _within_limit(passages, run.settings.limit)
+    wanted = [passage for passage in foreign if passage.id in reached]
+    changed = {it.id: replace(it, flag=it.flag or BEYOND_LIMIT) for it in foreign if it.id not in reached}
+    if wanted:
+        changed |= Translator(run, run.model(TRANSLATOR)).translate(wanted)
+    return [changed.get(passage.id, passage) for passage in passages]
+
+
+def _within_limit(passages: list[Passage], limit: int | None) -> set[str]:
+    starts = [index for index, passage in enumerate(passages) if passage.is_concept and not passage.flag]
+    end = starts[limit] if limit and len(starts) > limit else None
+    return {passage.id for passage in passages[:end]}
+
+
+def foreign_among(passages: list[Passage], bare_texts: dict[str, str]) -> list[Passage]:
+    """A passage too short to tell by is taken to be like most of its book."""
+    # The words that introduce an explanation are English, so the language is told without them.
+    verdicts = {it.id: is_foreign(bare_texts.get(it.id, it.original_text or it.text)) for it in passages}
+    votes = Counter((passage.book, verdicts[passage.id]) for passage in passages)
+    foreign = []
+    for passage in passages:
+        verdict = verdicts[passage.id]
+        if verdict is None:
+            verdict = votes[passage.book, True] > votes[passage.book, False]
+        if verdict and not passage.original_text:
+            foreign.append(passage)
+    return foreign
 
 
 @dataclass(frozen=True)
@@ -75,7 +104,9 @@ class Translator(Step):
     def translate(self, passages: list[Passage]) -> dict[str, Passage]:
         """The passages in English, by id. One whose translation cannot be trusted is flagged."""
         terms = self._map(terms_in(passages), "terms").values()
-        self.glossary = {it.text: it.english.strip("*_. ") for it in terms if it.english and len(it.english) < 100}
+        for term in terms:
+            if term.english and len(term.english) < LONGEST_TERM:
+                self.glossary[term.text] = term.english.strip("*_. ")
         texts = [Piece(f"{it.id}-text", it.text) for it in passages]
         done = self._map(texts + [Piece(f"{it.id}-title", it.title) for it in passages], "translations")
         result = {}
@@ -105,6 +136,6 @@ def terms_in(passages: list[Passage]) -> list[Piece]:
     for passage in passages:
         text = prose(passage.text)
         for match in EMPHASIS.finditer(text):
-            context = text[max(0, match.start() - 150) : match.end() + 150]
+            context = text[max(0, match.start() - AROUND_TERM) : match.end() + AROUND_TERM]
             contexts.setdefault(match[2].strip(" .,:;。，").lower(), context)
     return [Piece(f"term-{digest(term)}", term, context) for term, context in contexts.items()]

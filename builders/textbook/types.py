@@ -1,10 +1,11 @@
 """What a textbook is read into."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from builders.run.rows import Row
 
-EXAMPLE, EXERCISE = "example", "exercise"
+EXAMPLE = "example"
+EXERCISE = "exercise"
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,8 @@ class Passage(Row):
     original_text: str | None = None
     flag: str | None = None  # why a person should look at it; a flagged concept gets no questions
     book: str | None = None
-    section: str | None = None
+    section: str | None = None  # "Groups > Cyclic groups"
 
     @property
     def is_concept(self) -> bool:
         return self.kind not in (EXAMPLE, EXERCISE)
-
-
-@dataclass
-class Book:
-    passages: list[Passage]  # in the book's order
-    notes: list[str] = field(default_factory=list)  # what the user should know, such as unknown macros

@@ -82,7 +82,7 @@ def test_a_table_that_is_cited_by_number_comes_along():
         f"# Exercises\n\n{LONG}\n\n1. Draw one.\n\n## Hard ones\n\n{LONG}",
         f"# Review questions\n\n- {LONG}",
         "# References\n\nA. Writer wrote of rivers in 1999.\n\nB. Writer did too, in 2004.",
-        "# Part\n\nIn this chapter we will look at rivers, and then at lakes, and at last at the open sea.\n\n## A\n\nNo.",
+        "# Part\n\nIn this chapter we will look at rivers, then at lakes, and at last at the open sea.\n\n## A\n\nNo.",
         "# Notice\n\nCopyright © 2020 The Authors. Do not copy this book.",
     ],
 )

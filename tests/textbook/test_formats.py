@@ -14,9 +14,10 @@ from builders.textbook.trees.elements import parse_html
 from builders.textbook.trees.mathml import to_latex
 from tests.textbook.books import gist, left_out, needs_pandoc, write
 
-COLLECTION = """<col:collection xmlns:col="c" xmlns:md="m"><metadata><md:title>Markets</md:title></metadata><col:content>
-<col:module document="m9"/><col:subcollection><md:title>Prices</md:title><col:content>
-<col:module document="m2"/><col:module document="gone"/></col:content></col:subcollection></col:content></col:collection>"""
+COLLECTION = """<col:collection xmlns:col="c" xmlns:md="m"><metadata><md:title>Markets</md:title></metadata>
+<col:content><col:module document="m9"/><col:subcollection><md:title>Prices</md:title><col:content>
+<col:module document="m2"/><col:module document="gone"/></col:content></col:subcollection></col:content>
+</col:collection>"""
 MODULE = """<document xmlns:m="m"><title>Demand</title><content>
 <para id="a">The <term>demand</term> falls as the price goes from $2 to $3, as <link target-id="t"/> shows.</para>
 <example><exercise><problem><para>Find <m:math><m:msup><m:mi>p</m:mi><m:mn>2</m:mn></m:msup></m:math>.</para></problem>
@@ -27,11 +28,12 @@ MODULE = """<document xmlns:m="m"><title>Demand</title><content>
 <section><title>Data</title><table id="t"><tgroup><colspec colname="a"/><colspec colname="b"/><tbody>
 <row><entry namest="a" nameend="b">Price</entry></row><row><entry morerows="1">Low</entry><entry>2</entry></row>
 <row><entry>3</entry></row></tbody></tgroup></table></section></content>
-<glossary><definition id="d"><term>demand</term><meaning>what buyers want</meaning></definition></glossary></document>"""
+<glossary><definition id="d"><term>demand</term><meaning>what buyers want</meaning></definition></glossary>
+</document>"""
 
 
 def test_cnxml_follows_its_collection(tmp_path):
-    preface = '<document class="preface"><title>Welcome</title><content><para>We hope you like it.</para></content></document>'
+    preface = '<document class="preface"><content><para>We hope you like it.</para></content></document>'
     files = {"collections/m.collection.xml": COLLECTION, "modules/m2/index.cnxml": MODULE}
     write(tmp_path, files | {"modules/m9/index.cnxml": preface, "modules/m5/index.cnxml": MODULE})
     book = read_documents(tmp_path)
@@ -69,7 +71,8 @@ CHAPTER = """<chapter><title>Groups</title>
 <exercise><statement><p>Of two.</p></statement><solution><p>Two.</p></solution></exercise></exercisegroup></exercises>
 </chapter>"""
 MAIN = """<pretext><docinfo><macros>\\newcommand{\\Z}{\\mathbb Z}</macros></docinfo><book><title>Algebra</title>
-<frontmatter><preface><p>We wrote this for you.</p></preface></frontmatter><xi:include href="ch/a.ptx"/></book></pretext>"""
+<frontmatter><preface><p>We wrote this for you.</p></preface></frontmatter>
+<xi:include href="ch/a.ptx"/></book></pretext>"""
 
 
 @pytest.mark.parametrize(
@@ -192,7 +195,8 @@ def test_html_is_read_without_its_chrome(tmp_path):
     page = """<nav><p>Go to the next page now.</p></nav><main><h1>Metals</h1>
 <div class="proof theorem admonition"><p class="admonition-title">Theorem 1 (Heat)</p><p>So \\(q>0\\) for $5 or $6:</p>
 <table><tr><td rowspan="2">Alkali<td>Na<tr><td>K</table></div>
-<aside class="exercise"><p>Melt one.</p></aside><section epub:type="preface"><p>We wrote this for you.</p></section></main>"""
+<aside class="exercise"><p>Melt one.</p></aside>
+<section epub:type="preface"><p>We wrote this for you.</p></section></main>"""
     book = read_documents(write(tmp_path, {"a.html": page}))
     table = "| Alkali | Na |\n| --- | --- |\n| Alkali | K |"
     assert gist(book) == [("theorem", f"So $q>0$ for $5 or $6:\n\n{table}"), ("exercise", "Melt one.")]

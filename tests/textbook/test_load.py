@@ -12,6 +12,7 @@ from builders.errors import InputError
 from builders.textbook.language import is_foreign
 from tests.helpers import rows, write_lines
 from tests.servers import last_text
+from tests.textbook.books import lines, write_pdf
 
 BOOK = """# Sums
 
@@ -149,14 +150,9 @@ def test_a_scan_is_read_across_pages_and_corrections_stay(server, capsys):
 
 
 def test_a_description_or_a_summary_of_a_page_is_drawn_again(server):
-    lines = "(A number is even if it is twice another number.)' " * 25
-    Path("book.pdf").write_text(
-        "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n"
-        "3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 400]/Contents 4 0 R"
-        "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>endobj\n"
-        f"4 0 obj<<>>stream\nBT /F 9 Tf 12 TL 20 380 Td {lines}ET\nendstream endobj\ntrailer<</Root 1 0 R>>"
-    )
-    page = " ".join(f"The number {2 * n} is even, since it is twice another." for n in range(25))
+    sentences = [f"The number {2 * n} is even, since it is twice another." for n in range(25)]
+    write_pdf(Path("book.pdf"), [[*lines(*sentences), (40, 100, "M", 10, "x")]])
+    page = " ".join(sentences)
     replies = [f"The page discusses this: {page}", "Even numbers are defined.", page]
     server.answer = lambda _: replies.pop(0)
     assert [it["text"] for it in read("book.pdf", ocr=server.spec("judge"))] == [page]
@@ -201,7 +197,7 @@ ENCRYPTED = (
         ("a.csv", b'title,text\nT,"open\nU,V\n', "line 2: unexpected end"),
         ("a.csv", b"title,text\nT,\n", "line 2: the text is empty"),
         ("a.parquet", b"nonsense", "not a readable Parquet"),
-        ("a.docx", b"PK", "Save or export the book as"),
+        ("a.odt", b"PK", "Save or export the book as"),
         ("a.pdf", b"", "empty, damaged or not a PDF"),
         ("a.pdf", ENCRYPTED, "is encrypted"),
     ],

@@ -10,7 +10,8 @@ from tests.textbook.books import lines, write_pdf
 PROSE = lines("Rivers carry silt down to the sea, and they drop it wherever the current slo-", "ws to a crawl.")
 POWER = [*lines("Take -15 and 2.5 here, and then the square is"), (245, 540, "M", 10, "x"), (251, 544, "R", 7, "2")]
 POWER += lines("A second line of the page says a good deal more than that.", top=500)
-FAITHFUL = "Take $-15$ and 2.5 here, and then the square is $x^2$\n\nA second line of the page says a good deal more than that."
+FAITHFUL = "Take $-15$ and 2.5 here, and then the square is $x^2$\n\n"
+FAITHFUL += "A second line of the page says a good deal more than that."
 
 
 def test_plain_prose_is_read_from_the_layer(tmp_path):

@@ -27,7 +27,7 @@ _SIGNPOST = re.compile(  # "In this chapter", "In Chapter 9"
 )
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _CHINESE = re.compile(r"[\u3040-\u30ff一-鿿]")
-_STOP = re.compile(r"[^\W\d_][)\]\"”*$ ]*[.!?:](?:\s|$)|[ \d%)][.!?](?:\s|$)|[。！？．]")
+_STOP = re.compile(r"[^\W\d_][)\]\"”*$ ]*(?:[.!?](?:\s|$)|:\s*(?:\n|$))|[ \d%)][.!?](?:\s|$)|[。！？．]")
 _FEWEST_WORDS = 4
 _WORDS_OF_A_LIST = 12
 

@@ -78,6 +78,8 @@ def is_plain(layer: Layer, style: Style) -> bool:
     if layer.is_scan or (layer.has_drawings and layer.letters < _FEWEST_LETTERS):
         return False
     rows = style.body_rows(layer)
+    if 3 * len([row for row in rows if _LEADER.search(row.text)]) > len(rows):  # a table of contents, left out anyway
+        return True
     spread = [row for row in rows if _gaps(row) and not _ITEM.match(row.text) and not _is_code(row)]
     if len([row for row in spread if row.size not in style.heading_sizes]) >= _FEWEST_TABLE_ROWS:
         return False
