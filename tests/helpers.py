@@ -41,8 +41,8 @@ def rows(config="default", out="out"):
     return [row for split in splits for name in split["files"] for row in pq.read_table(Path(out, name)).to_pylist()]
 
 
-def command(builder, settings):
-    words = [sys.executable, str(ROOT / "builders" / f"{builder}.py")]
+def command(builder, settings, root=ROOT):
+    words = [sys.executable, str(root / "builders" / f"{builder}.py")]
     for name, value in settings.items():
         values = [] if value is True else value if isinstance(value, list) else [value]
         words += [f"--{name.replace('_', '-')}", *map(str, values)]

@@ -16,7 +16,9 @@ from pathlib import Path
 
 import psutil
 
+from tests.benchmarks import costs
 from tests.benchmarks.chats import write_chats
+from tests.benchmarks.timing import timed
 from tests.helpers import ROOT, SMALL_MODEL, command, manifest, sharegpt, wait_until, write_lines
 
 HERE = Path(__file__).parent
@@ -49,21 +51,6 @@ def simulated(port=8100, replicas=1, **options):
             yield server
         finally:
             it.kill()
-
-
-def timed(words):
-    """Seconds, peak resident megabytes, and what it printed."""
-    with tempfile.TemporaryFile("w+") as log:
-        began, peak, process = time.perf_counter(), 0, psutil.Popen(words, stdout=log, stderr=log)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
-        seconds = time.perf_counter() - began
-        log.seek(0)
-        printed = log.read()
-    assert process.returncode == 0, printed[-3000:]
-    return seconds, peak >> 20, printed
 
 
 def ours(builder, **settings):
@@ -176,8 +163,11 @@ def vllm():
 
 if __name__ == "__main__":
     races = {race.__name__: race for race in (client, cluster, quizzes, scale, rerun, classifier, vllm)}
+    races |= {race.__name__: race for race in (costs.flex, costs.rate_limit, costs.gpu_time, costs.batch_rounds)}
+    races["given_quizzes"] = costs.given_quizzes
+    usual = ["client", "cluster", "quizzes", "rerun", "flex", "rate_limit", "gpu_time", "batch_rounds"]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for name in sys.argv[1:] or ["client", "cluster", "quizzes", "rerun"]:
+        for name in sys.argv[1:] or usual:
             for line in races[name]():
                 print(f"{name}: {line}", flush=True)
