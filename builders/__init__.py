@@ -8,7 +8,7 @@ from builders.models.types import Reply
 from builders.release.contents import Card, Export
 from builders.run.ask import Ask
 from builders.run.cli import run_command
-from builders.run.rows import ChatMessage, Row, kept, rejected
+from builders.run.rows import ChatMessage, Row, features_of, kept, rejected
 from builders.run.run import Run
 from builders.run.settings import Settings
 from builders.run.start import run_recipe
@@ -35,6 +35,7 @@ __all__ = [
     "Unreadable",
     "__version__",
     "doc",
+    "features_of",
     "finished_text",
     "kept",
     "rejected",

@@ -69,9 +69,13 @@ def warn_of_waste(recipe: Callable[[Run, S], None], settings: S, journal: Journa
         return
     trial = replace(settings, dry_run=True)
     journal.keeps_notes = False
-    with closing(Run(trial, journal, scratch)) as run, redirect_stderr(io.StringIO()):
-        recipe(run, trial)
-    journal.keeps_notes = True
+    try:
+        with closing(Run(trial, journal, scratch)) as run, redirect_stderr(io.StringIO()):
+            recipe(run, trial)
+    except Exception:  # the real run meets the same error, and shows what led to it
+        return
+    finally:
+        journal.keeps_notes = True
     before = journal.recall(changes.REPLIES_USED) or journal.count()
     unused = before - replies_used(run)
     if unused <= before / 2 or not run.forecast.requests:

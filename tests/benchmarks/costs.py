@@ -189,7 +189,9 @@ def batch_rounds():
                 timed(command("quizzes", settings, root))
                 budget = manifest(settings["out"])["cost"]["usd"]  # at list price, which is twice a batch's
                 settings |= {"out": tempfile.mkdtemp(dir="."), "batch": True, "budget": budget}
-                forecast = re.findall(r"rounds: about (\d+)", timed(command("quizzes", settings | {"dry_run": True}, root))[2])
+                forecast = re.findall(
+                    r"rounds: about (\d+)", timed(command("quizzes", settings | {"dry_run": True}, root))[2]
+                )
                 rounds = Rounds(server)
                 timed(command("quizzes", settings, root))
             yield f"{stages}, {name}: {rounds.count} rounds" + "".join(f"; the dry run said {it}" for it in forecast)

@@ -9,12 +9,9 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import psutil
 
 from tests.benchmarks import costs
 from tests.benchmarks.chats import write_chats

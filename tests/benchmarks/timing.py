@@ -20,5 +20,3 @@ def timed(words):
         printed = log.read()
     assert process.returncode == 0, printed[-3000:]
     return seconds, peak >> 20, printed
-
-

@@ -3,14 +3,30 @@
 import asyncio
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypedDict
 
+import psutil
 import pytest
 from datasets import Dataset, DatasetDict
 
-from builders import Calls, Role, Row, Settings, Step, kept, quizzes, rejected, roleplay, run_recipe
+from builders import (
+    Calls,
+    Export,
+    Role,
+    Row,
+    Settings,
+    Step,
+    features_of,
+    kept,
+    quizzes,
+    rejected,
+    roleplay,
+    run_recipe,
+)
 from builders.errors import InputError
 from builders.models.pool import BACKLOG
-from tests.helpers import chats, manifest, rows, sharegpt, wait_until, write_lines
+from tests.helpers import chats, launch, manifest, rows, sharegpt, wait_until, write_lines
+from tests.models.machines import H100, QWEN_7B, Machine, model_folder
 from tests.servers import competent, last_text, only, slowly
 
 ECHO = Role("actor")
@@ -137,3 +153,46 @@ def test_a_missing_card_template_is_found_before_any_call(server, tmp_path):
     Path("mine.html").write_text('{% extends "plain.html" %}')
     run_recipe(recipe, WithPages, **settings)
     assert "Echoes." in Path("out/README.md").read_text() and manifest()["funnel"]["kept"] == 2
+
+
+def test_an_export_is_features_and_a_function(server):
+    class Pair(TypedDict):
+        prompt: str
+        split: str
+
+    def pair(line, split):
+        return None if line.text == "Line 0." else Pair(prompt=line.text, split=split)
+
+    def recipe(run, _):
+        echoed = run.map(run.read(Line), Echo(run), into=Line)
+        run.publish({"train": kept(echoed)}, rejected(echoed), [Export("pairs", Line, features_of(Pair), pair)])
+
+    built = run_recipe(recipe, EchoSettings, source=lines(2), actor=server.spec("actor"), out="out")
+    assert built["train"].column_names == ["id", "text", "echo"]
+    assert rows("pairs") == [{"prompt": "Line 1.", "split": "train"}]
+
+
+def test_vllm_stops_before_the_judge_is_done_and_a_machine_without_gpus_finishes(
+    new_server, server, quiz_settings, monkeypatch
+):
+    engine = new_server()
+    engine.answer = lambda body: competent(body | {"model": "solver" if "boxed" in last_text(body) else "writer"})
+    server.answer = lambda _: asyncio.sleep(1000)
+    write_lines("concepts.jsonl", [{"title": "Sums", "text": f"The fact {n}."} for n in range(BACKLOG // 4)])
+    settings = quiz_settings | {"generator": model_folder("writer", QWEN_7B), "patience": 100}
+    del settings["solver"]
+    with monkeypatch.context() as patch:
+        machine = Machine(patch, engine)
+        machine.fit(H100, 1)
+        build = launch("quizzes", settings)
+        try:
+            assert any("GPUs are free" in line for line in build.stderr)
+            assert not [it for it in psutil.process_iter(["cmdline"]) if str(machine.folder) in str(it.info["cmdline"])]
+        finally:
+            build.kill()
+            build.wait()
+    Path("out").rename("moved")
+    server.answer, calls = competent, len(engine.requests)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    quizzes.build(**settings | {"out": "moved"})
+    assert len(rows(out="moved")) == 5 * BACKLOG // 4 and len(engine.requests) == calls
