@@ -1,6 +1,7 @@
 """Mends the damage that JSON's escapes do to LaTeX: too many backslashes, or too few."""
 
 import re
+from bisect import bisect_right
 from typing import NamedTuple
 
 from builders.quiz.latex import commands, maths_spans, prose_of
@@ -64,10 +65,10 @@ def _was_a_command(text: str, at: int, name: str) -> bool:
     """Newlines and tabs are also found in healthy text."""
     in_code = prose_of(text)[at] == "`"
     in_maths = prose_of(text)[at] == "$"
-    if text[at] == "\n" and len(name) == 2:
-        return any(
-            start <= at < end and not LAID_OUT.search(text[start:end][:1000]) for start, end in maths_spans(text)
-        )
+    if text[at] == "\n" and len(name) == 2 and in_maths:
+        spans = maths_spans(text)
+        start, end = spans[bisect_right(spans, at, key=lambda span: span.start) - 1]
+        return not LAID_OUT.search(text[start : min(end, start + 1000)])
     if text[at] == "\n":
         return in_maths or (name in ("nabla", "notin") and not in_code)
     if text[at] == "\t" and not in_maths:

@@ -1,6 +1,7 @@
 """Tells a text's code and maths from its prose, and spells LaTeX one way for comparing."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Iterable
 from functools import cache, lru_cache
@@ -35,7 +36,13 @@ SIGNS = str.maketrans(
 BRACED_SCRIPT = re.compile(r"([_^])\{(\w)\}")  # "x_{1}"
 SYMBOL = re.compile(r"\\[a-zA-Z]+|(?<![_^])\d+|\S")  # "\frac", "12", "x"; in "a^12" only the 1 is raised
 # "The" and "In", but not the product Ax or the genotype Aabb.
-CAPITALISED = re.compile(r"(?<![\\\w])(?!(?i:(.)\1))(?:[A-Z][a-z]{2,}+|I[fnst]|A[nst]|O[fn]|No|To|By|NOT)\b(?![(_^])")
+CAPITALISED = re.compile(
+    r"""([A-Z])(?<![\\\w].)(?!(?i:\1))
+    (?:[a-z]{2,}+|(?<=I)[fnst]|(?<=A)[nst]|(?<=O)[fn]|(?<=[NT])o|(?<=B)y|(?<=N)OT)\b(?![(_^])""",
+    re.X,
+)
+GAP_IN_NUMBERS = re.compile(r"([0-9])\s+(?=[0-9])")  # "1 2" is not "12"
+PUNCTUATION_TO_SPACES = str.maketrans(dict.fromkeys(string.punctuation, " "))
 MORE_COMMANDS = """begin end text textbf textit textrm operatorname boldsymbol binom dfrac tfrac bmod pmod mod det dim
     ker deg gcd lim log ln exp max min rank tr boxed big bigl bigr Big Bigl Bigr bigg bm bar not neg ne neq le ge to
     top tag tilde norm null nullity nolimits nonumber notag newline newcommand nmid nleq ngeq nsubseteq rvert rVert
@@ -67,9 +74,15 @@ def without_code(text: str) -> str:
     return _masked(text, (Span(*code.span()) for code in CODE.finditer(text)), "`")
 
 
-@lru_cache(RECENT_TEXTS)
 def prose_of(text: str) -> str:
     """The text at the same length, with a backtick for each character of code and a `$` for each of maths."""
+    if "$" in text or "\\" in text:
+        return _without_maths(text)
+    return without_code(text)
+
+
+@lru_cache(RECENT_TEXTS)
+def _without_maths(text: str) -> str:
     return _masked(without_code(text), maths_spans(text), "$")
 
 
@@ -84,6 +97,8 @@ def _masked(text: str, spans: Iterable[Span], mask: str) -> str:
 
 def maths_spans(text: str) -> tuple[Span, ...]:
     """Each piece of maths, with its delimiters."""
+    if "$" not in text and "\\" not in text:
+        return ()
     return _pair_delimiters(text)[0]
 
 
@@ -136,7 +151,11 @@ def plain(text: str) -> str:
 
 def symbols(text: str) -> list[str]:
     """The commands, numbers and other characters of a formula, however it is spaced or spelled."""
-    return SYMBOL.findall(BRACED_SCRIPT.sub(r"\1\2 ", plain(text)))
+    return SYMBOL.findall(_unbraced(plain(text)))
+
+
+def _unbraced(text: str) -> str:
+    return BRACED_SCRIPT.sub(r"\1\2 ", text) if "{" in text else text
 
 
 @lru_cache(RECENT_TEXTS)
@@ -149,5 +168,13 @@ def canonical(text: str) -> str:
             return word[0]
         return word[0].lower()
 
-    spelling = " ".join(symbols(CAPITALISED.sub(lowered, text))).rstrip(" .?:")
-    return "\n".join([spelling, *CODE.findall(text)])
+    spelling = GAP_IN_NUMBERS.sub(r"\1;", _unbraced(plain(CAPITALISED.sub(lowered, text))))
+    spelling = "".join(spelling.split()).rstrip(".?:")
+    if "`" in text:
+        return "\n".join([spelling, *CODE.findall(text)])
+    return spelling
+
+
+def words_of(text: str) -> set[str]:
+    """In lower case. Looking for a word here first is many times quicker than a search with a pattern."""
+    return set(text.lower().translate(PUNCTUATION_TO_SPACES).split())

@@ -12,14 +12,25 @@ from builders.quiz.types import LETTERS
 from builders.run.records import Record
 from builders.text import decode_json
 
-STEM_COLUMNS = ("original_question", "question", "question_stem", "problem", "stem", "prompt", "query", "input", "text")
+STEM_COLUMNS = (
+    "full_question",
+    "original_question",
+    "question",
+    "question_stem",
+    "problem",
+    "stem",
+    "prompt",
+    "query",
+    "input",
+    "text",
+)
 CONTEXT_COLUMNS = ("context", "passage", "article")
 OPTIONS_COLUMNS = ("options", "choices", "endings")
 ANSWER_COLUMNS = ("answer", "correct_answer", "correct answer", "answerkey", "answer_key")
 INDEX_COLUMNS = ("answer_idx", "answer_index", "cop")
 KEY_COLUMNS = (*ANSWER_COLUMNS, "correct_option", *INDEX_COLUMNS)
 VAGUE_COLUMNS = ("label", "correct", "gold", "target")  # beside one of the others, these are something else
-CORES_COPIES = ("question", "enhanced_question")  # of its original_question and related_concept
+CORES_COPIES = ("original_question", "question", "enhanced_question")  # of the stem, some with the concept
 EXPLANATION_COLUMNS = ("explanation", "rationale", "exp")
 OPTION_COLUMN = re.compile(r"(?:op|option|choice|ending)[_ ]?([a-j]|\d)|([a-j])")  # "A", "option_a", "choice1"
 WRONG_OPTION_COLUMN = re.compile(r"(?:distractor|incorrect[_ ]answer)[_ ]?\d")
@@ -77,7 +88,7 @@ def parts_of(record: Record) -> Given:
         return None
 
     stem = first(*STEM_COLUMNS)
-    if "original_question" in used and "related_concept" in record.fields:
+    if "original_question" in record.fields and "related_concept" in record.fields:
         used.update(CORES_COPIES)
     options = _from_cell(first(*OPTIONS_COLUMNS))
     answer = first(*KEY_COLUMNS, *VAGUE_COLUMNS)

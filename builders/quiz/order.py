@@ -8,13 +8,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from builders.quiz.latex import prose_of
+from builders.quiz.latex import prose_of, words_of
 from builders.quiz.references import COMBINATION, Reference, capitals, in_explanation, in_option, names_in
 from builders.quiz.types import LETTERS, Question
 
-ORDINAL = r"(?:first|second|third|fourth|fifth|last|1st|2nd|3rd|4th|5th|previous|preceding|next|former|latter|middle)"
-OPTION = r"(?:option|choice|answer|alternative|distractor)s?"
-MENTIONS_OPTIONS = re.compile("option|choice|answer|alternative|distractor")
+PLACES = "first second third fourth fifth last 1st 2nd 3rd 4th 5th previous preceding next former latter middle"
+ORDINAL = f"(?:{'|'.join(PLACES.split())})"
+OPTION_WORDS = ("option", "choice", "answer", "alternative", "distractor")
+OPTION = f"(?:{'|'.join(OPTION_WORDS)})s?"
 # These are searched for in lower-case text.
 BY_PLACE = re.compile(rf"\b(?:{ORDINAL} (?:\w+ ){{0,2}}{OPTION}|final (?:option|choice))\b")  # "the last two options"
 BY_LABEL = re.compile(rf"\b{OPTION} ?[#(]?(?:[1-9b-j]|iv|i+|a(?! \w))\b(?![.,/]\d)")  # "option 2", "choice b"
@@ -28,9 +29,12 @@ ONLY_PLACES = re.compile(  # "the first two", "both first and second", "the form
 ABOVE = re.compile(rf"\b(?:the|{OPTION}|all|both|none|two|three) (?:above|below|foregoing|preceding)\b")
 SMALL_LETTER = re.compile(r"(?<![\w'’.\\/-])(?:[b-j](?![\w'’/-]|\.\w)|a(?=[).,]|$| (?:is|and|or)\b))|'[a-j]'")  # "b)"
 
-OWN_LIST = re.compile(r"(?<!\S)\(?(?:A[.):、].*\s\(?B[.):、]|a\).*\s\(?b\))", re.S)  # "A. Mercury B. Venus"
+# A list of the stem's own, "A. Mercury B. Venus"; but not "P(A)". The letter comes first for speed.
+FIRST_ITEM = re.compile(r"(?:A[.):、]|a\))(?<![^\s(]..)(?<!\S\(..)")
+SECOND_ITEM = re.compile(r"(?:B[.):、]|b\))(?<![^\s(]..)(?<!\S\(..)")
 OPTION_A = re.compile(rf"\b(?i:{OPTION}) A\b")
 LETTER_AS_TEXT = re.compile(r"\\(?:boxed|text|textbf)\{\(?([A-J])\b")  # "\textbf{(B) 2}"
+NEARBY = 30  # characters that hold the next word
 WORD_BEFORE = re.compile(r"[A-Za-z]{4,} $")
 JOINED = re.compile(  # "a and b", "Nether A nor B", "Both 1 and 2"
     r"(?<![\w.-])(?:[a-j]\)?(?:,? (?:and|or|nor|&) |\s?[,&+/]\s?)\(?[a-j]|[1-9]\)?,? (?:and|or|nor|&) \(?[1-9])"
@@ -40,6 +44,7 @@ JOINED = re.compile(  # "a and b", "Nether A nor B", "Both 1 and 2"
 GRAMMAR_WORDS = "both either neither only and or nor but not except as of than in is are all statement statements"
 NO_NOUNS = {"", *GRAMMAR_WORDS.split()}
 WORD = re.compile(r"[a-z]{2,}")
+CLUES = {*"bcdefghij23456789", *PLACES.split(), "above", "below", "foregoing"}  # words of an option in doubt
 NONE_OF_THE_ABOVE = re.compile(
     r"(?<=\bnone of the )(?:(?:options|choices|answers) above|above(?: options| choices| answers)?)", re.I
 )
@@ -48,7 +53,7 @@ NONE_OF_THE_ABOVE = re.compile(
 def can_reorder(question: Question) -> bool:
     if _stem_has_doubt(question.question):
         return False
-    if any(_option_has_doubt(question, own) for own in range(len(question.options))):
+    if _has_clue(question.options) and any(_option_has_doubt(question, own) for own in range(len(question.options))):
         return False
     return not _explanation_has_doubt(question)
 
@@ -90,15 +95,24 @@ def _relettered(text: str, found: list[Reference], places: list[int]) -> str:
     return "".join(characters)
 
 
-def _names_an_option(lower_case: str) -> bool:
-    if not MENTIONS_OPTIONS.search(lower_case):
+def _names_an_option(prose: str) -> bool:
+    lower_case = prose.lower()
+    if not any(word in lower_case for word in OPTION_WORDS):
         return False
-    return bool(BY_PLACE.search(lower_case) or BY_LABEL.search(lower_case))
+    return bool(BY_PLACE.search(lower_case) or BY_LABEL.search(lower_case) or OPTION_A.search(prose))
+
+
+def _has_clue(options: tuple[str, ...]) -> bool:
+    """Few questions have, and this saves the others the search."""
+    text = " ".join(options)
+    return bool(words_of(text) & CLUES or capitals(text) or _names_an_option(text))
 
 
 def _stem_has_doubt(stem: str) -> bool:
     prose = prose_of(stem)
-    return bool(_names_an_option(prose.lower()) or OPTION_A.search(prose) or OWN_LIST.search(prose))
+    if SECOND_ITEM.search(prose) and FIRST_ITEM.search(prose):
+        return True
+    return _names_an_option(prose)
 
 
 def _option_has_doubt(question: Question, own: int) -> bool:
@@ -109,7 +123,7 @@ def _option_has_doubt(question: Question, own: int) -> bool:
         text = NONE_OF_THE_ABOVE.sub("", text)
     prose = prose_of(text)
     lower_case = prose.lower()
-    if _names_an_option(lower_case) or ABOVE.search(lower_case) or JOINED.search(lower_case):
+    if _names_an_option(prose) or ABOVE.search(lower_case) or JOINED.search(lower_case):
         return True
     if ONLY_PLACES.fullmatch(lower_case):
         return True
@@ -120,8 +134,8 @@ def _option_has_doubt(question: Question, own: int) -> bool:
 
 
 def _has_noun(text: str, at: int) -> bool:
-    before = text[:at].lower().split()[-1:]
-    after = text[at + 1 :].lower().lstrip("-").split()[:1]
+    before = text[max(0, at - NEARBY) : at].lower().split()[-1:]
+    after = text[at + 1 : at + NEARBY].lower().lstrip("-").split()[:1]
     return any(WORD.match(word) and word.strip(".,") not in NO_NOUNS for word in before or after)
 
 
@@ -141,7 +155,7 @@ def _explanation_has_doubt(question: Question) -> bool:
     rest = _blanked(prose, followed)
     if any(letter[0].strip("'").upper() in question.letters for letter in SMALL_LETTER.finditer(rest)):
         return True
-    return _names_an_option(rest.lower()) or bool(BY_PLACE_ALONE.search(rest.lower()))
+    return _names_an_option(rest) or bool(BY_PLACE_ALONE.search(rest.lower()))
 
 
 def _blanked(text: str, places: set[int]) -> str:
@@ -153,7 +167,7 @@ def _blanked(text: str, places: set[int]) -> str:
 
 def _is_named_in(question: Question, prose: str, at: int) -> bool:
     """Whether the question has this letter after the same word, as in "Firm B"."""
-    word = WORD_BEFORE.search(prose[max(0, at - 20) : at])
+    word = WORD_BEFORE.search(prose[max(0, at - NEARBY) : at])
     if not word or word[0].strip().lower() in NO_NOUNS:
         return False
     phrase = word[0][1:] + prose[at]  # "Firm B" is also "firm B"

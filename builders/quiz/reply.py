@@ -26,6 +26,7 @@ OPENS_A_SENTENCE = re.compile(r"\s*+\**+(?:[A-Z][a-z]*+[ ,']|[^a-z].*\?)", re.S)
 ASIDE = re.compile(r"[\s>#*_(-]{0,9}[A-Z][\w ]{2,24}[*_]{0,2}:")  # "Hint:"
 RULE_OR_HEADING = re.compile(r"\s*+(?:[-*_=]{3,}+\s*$|```\w*\s*$|#+ )")
 WORKING = re.compile(r"[$`=|]|^\W{0,3}(?:\w[.)]|[-*]) ", re.M)  # maths, code, a table or a list
+EMPTY_LINES = re.compile(r"\n\n+")
 SENTENCE_ENDS = (*".!?$)]*\"'`。",)
 
 
@@ -171,10 +172,14 @@ def _explanation(block: Block, earlier: list[_Parts], is_last: bool) -> str:
     text = _joined(list(takewhile(lambda line: not RULE_OR_HEADING.match(line), lines)))
     if not is_last:
         return text
-    usual = max((prose_of(parts.explanation).count("\n\n") for parts in earlier), default=0)
-    while prose_of(text).count("\n\n") > usual:
-        cut = prose_of(text).rindex("\n\n")
-        if WORKING.search(text[cut:]) or text[:cut].rstrip().endswith(":"):
+    usual = max((len(_paragraph_breaks(parts.explanation)) for parts in earlier), default=0)
+    end = len(text)
+    for cut in reversed(_paragraph_breaks(text)[usual:]):
+        if WORKING.search(text[cut:end]) or text[cut - 1] == ":":
             break
-        text = text[:cut].rstrip()
-    return text
+        end = cut
+    return text[:end]
+
+
+def _paragraph_breaks(text: str) -> list[int]:
+    return [found.start() for found in EMPTY_LINES.finditer(prose_of(text))]

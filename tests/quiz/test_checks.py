@@ -354,6 +354,8 @@ def test_duplicate_keys_ignore_layout_but_not_maths():
         "Find $a$.",
         "Find $a^{12}$.",
         "Find $a^12$.",
+        "Find 1 2.",
+        "Find 12.",
         "Find $-a$.",
         "Find the kernel.",
         "Find the image.",

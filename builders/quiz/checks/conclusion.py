@@ -4,7 +4,7 @@ import re
 
 from builders.errors import Rejected
 from builders.quiz.checks.sentences import asks_for_a_falsehood, is_plain, sentences
-from builders.quiz.latex import canonical
+from builders.quiz.latex import canonical, symbols
 from builders.quiz.references import LABEL, in_explanation, in_option
 from builders.quiz.types import LETTERS, Question
 
@@ -64,4 +64,4 @@ def _answers_the_stem(ending: re.Match[str], question: Question) -> bool:
     if not ending["therefore"] or asks_for_a_falsehood(question) or not is_plain(ending[0], question):
         return False
     key = canonical(question.options[question.key].rpartition("=")[2])
-    return key.replace(" ", "").isdigit() and f" {key} " not in f" {canonical(question.explanation)} "
+    return key.isdigit() and key not in symbols(question.explanation)

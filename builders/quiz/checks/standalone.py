@@ -3,7 +3,7 @@
 import re
 
 from builders.errors import Rejected
-from builders.quiz.latex import prose_of
+from builders.quiz.latex import prose_of, words_of
 from builders.quiz.types import Question
 
 
@@ -45,10 +45,10 @@ CITES_NUMBER = re.compile(  # "by theorem 4.2", but not "Hilbert's theorem 90" o
     r")(?=[?.]|,(?! which (?:says|states))| (?!of|below|says|states)[a-z]{2})"
 )
 # One of these words is in every match, and few questions have any.
-CLUES = """textbook chapter lecture lesson material given provided above preceding previous passage text excerpt author
-    book section concept reading notes reference earlier figure diagram example theorem lemma corollary definition
-    exercise table proposition equation formula"""
-CLUE_WORDS = CLUES.split()
+CLUES = """textbook chapter lecture lesson material materials given provided above preceding previous passage text
+    excerpt author book section concept reading notes reference earlier figure diagram example theorem lemma corollary
+    definition exercise table proposition equation formula"""
+CLUE_WORDS = frozenset(CLUES.split())
 
 QUOTATION = re.compile(r"[\"“][^\"“”]{30,}[\"”]|(?<!\w)['‘][^\n]{30,}['’](?!\w)")
 SETS_OFF_TEXT = re.compile(r":\s+[^`$\s]")  # "Read this: the mill shut."
@@ -58,9 +58,12 @@ SHORTEST_PASSAGE = 80  # characters
 
 
 def not_standalone(question: Question) -> Rejected | None:
+    if CLUE_WORDS.isdisjoint(words_of(" ".join([question.question, *question.options]))):
+        return None
     stem = prose_of(question.question).lower()
     for text in stem, *(prose_of(option).lower() for option in question.options):
-        if any(word in text for word in CLUE_WORDS) and (pointer := _pointer(text, stem)):
+        pointer = None if CLUE_WORDS.isdisjoint(words_of(text)) else _pointer(text, stem)
+        if pointer:
             return Rejected("not_standalone", f"{pointer[0]!r} points to text that the question does not show")
     return None
 
