@@ -1,5 +1,6 @@
 """Reads quizzes that exist already, and evaluation sets that questions must not overlap."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -29,7 +30,7 @@ CONCEPT_COLUMNS = frozenset(
     {"concept_id", "concept_title", "concept_text", "related_concept", "book", "section", "tags"}
 )
 AS_TEXT = 0  # the first of the readings
-LONGEST_NUMBER = 9  # digits
+WHOLE_NUMBER = re.compile(r"([0-9]{1,9})(?:\.0)?")  # pandas writes 1.0 in a column that has a gap
 repair_concept = lru_cache(256)(repair)  # the questions on one concept stand together
 
 
@@ -140,12 +141,12 @@ def question_of(record: Record, given: Given) -> Question:
 
 def readings_of(given: Given, question: Question) -> tuple[str, ...]:
     """Empty if the key is not a whole number, or the row itself says what it means."""
-    written = str(given.answer).strip()
-    if given.own_key or not (written.isascii() and written.isdigit() and len(written) <= LONGEST_NUMBER):
+    written = WHOLE_NUMBER.fullmatch(str(given.answer).strip())
+    if given.own_key or not written:
         return ()
     by_text = question.answer if question.answer in question.letters else ""
     letters = dict(enumerate(LETTERS[: len(question.options)]))
-    return by_text, letters.get(int(written), ""), letters.get(int(written) - 1, "")
+    return by_text, letters.get(int(written[1]), ""), letters.get(int(written[1]) - 1, "")
 
 
 def text_in(value: Any) -> str:

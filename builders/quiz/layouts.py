@@ -69,6 +69,8 @@ class Given:
 
 def name_columns(cells: list[str]) -> list[str] | None:
     """Names for a line of a CSV file without a header, if it is a question, its options and the key's letter."""
+    while cells and not cells[-1].strip():
+        cells = cells[:-1]
     letters = list(LETTERS[: len(cells) - 2])
     names = [cell.strip().lower() for cell in cells]
     is_header = "a" in names[:-1] and any(name in STEM_COLUMNS for name in names)  # as "answer,question,A,B,C,D"

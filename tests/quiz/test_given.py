@@ -77,6 +77,7 @@ def test_a_rows_own_labels_beat_the_rest_of_the_file():
         ([0, 1], ["Moon", "3"]),
         ([4, 1], ["Ceres", "2"]),
         (["0", "1"], ["Moon", "3"]),
+        ([0.0, 1.0], ["Moon", "3"]),
         (["Sun", "1"], ["Sun", "1"]),
         ([2, 1], ["2, which may be a position or a value,", "1, which may be a position or a value,"]),
     ],
@@ -107,7 +108,7 @@ def test_a_list_in_a_cell_is_read_back(options, separator):
 
 
 def test_a_csv_file_without_a_header_can_be_reviewed_and_excluded():
-    lines = [["Which line\nreads a key?", "input", "text", "print", "len", "A"], [STEM, *BODIES, "B"]]
+    lines = [["Which line\nreads a key?", "input", "text", "print", "len", "A", ""], [STEM, *BODIES, "B"]]
     assert keys(write_csv("set.csv", lines)) == ["input", "Sun"]
     built = build("set.csv", exclude=[write_csv("eval.csv", lines[1:])])
     assert [(row["source_line"], row.get("reason")) for row in built] == [(1, None), (3, "contaminated")]
