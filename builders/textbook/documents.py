@@ -112,7 +112,8 @@ def _add(book: _Book, library: Library, ids: Ids) -> None:
     library.bare_texts |= assembly.bare_texts
     files = [reading.folder.name(path) for path in book.files]
     omissions = [Omission(name, reason) for name, reason in reading.omissions]
-    library.account.books.append(BookAccount(reading.title, files, list(assembly.chapters.values()), omissions))
+    chapters = list(assembly.chapters.values())
+    library.account.books.append(BookAccount(reading.title, files, chapters, omissions))
 
 
 def _name_of(volume: Volume, folder: Folder) -> str:

@@ -23,7 +23,7 @@ _CODE_OR_ODD_SPACE = re.compile(r"(`[^`]*+`)| ?(?:[\u00a0\u2002-\u200a\u202f]|&n
 _ITEM_MARK = re.compile(r"[ivx]+|\d+")  # the "i" of "(i)"
 _MENTION = re.compile(r" ?(?:[a-z]{2}|[,，、]|的|表明|说明|告诉|给出|中|和|与|可知|可以)")  # "Theorem 2| shows"
 _STOP_AFTER_LABEL = re.compile(r"^\s*(?:\*\*[.:]\*\*|[.:：。．—–])?\s*")
-_AFFIX = re.compile(r"^my|(?:box|env)$")  # "mytheorem", "examplebox"
+_AFFIX = re.compile(r"^(?:my|worked|key)|(?:box|env)$")  # "mytheorem", "workedexample", "examplebox"
 _SEPARATORS = re.compile(r"[\s_-]+")
 _STOPS = " .:：。．—–-"
 

@@ -243,3 +243,35 @@ def test_any_xml_gives_passages_with_places(tmp_path_factory, name, text):
     root = "chapter" if name == "a.ptx" else "document"
     path = write(tmp_path_factory.getbasetemp(), {name: f"<{root}>{text}</{root}>"}) / name
     assert all(passage.source.startswith(f"{name}:") for passage in read_documents(path).passages)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "```{exercise-start}\n:label: a\n```\nAdd them.\n```{exercise-end}\n```\n\n"
+            "```{solution-start} a\n```\nThe sum of the two is five.\n\n+++\n\n```{solution-end}\n```",
+            [("exercise", "Add them.")],
+        ),
+        ('!!! theorem "Sum"\n\n    It is five.\n\nEnd.', [("theorem", "It is five.")]),
+        (
+            "::: {.workedexample}\nSee [the manual][m].\\vspace{2mm}\n:::\n\n[m]: a.html",
+            [("example", "See the manual.")],
+        ),
+        ("::: {#lem-a}\nIt holds.\n```{r}\n#| label: fig-a\nplot(x)\n```\n:::", [("lemma", "It holds.")]),
+    ],
+)
+def test_the_boxes_of_other_dialects(tmp_path, text, expected):
+    assert gist(read_documents(write(tmp_path, {"a.md": text}))) == expected
+
+
+@needs_pandoc
+def test_a_toctree_may_list_markdown(tmp_path):
+    write(tmp_path, {"index.rst": "Nets\n====\n\n.. toctree::\n\n   a\n", "a.md": "# A\n\n**Lemma 1.** So."})
+    assert gist(read_documents(tmp_path)) == [("lemma", "So.")]
+
+
+def test_a_banner_that_every_file_repeats_is_no_concept(tmp_path):
+    banner = "You can order this book in print from any good shop, or read all of it here for nothing at all."
+    write(tmp_path, {f"{n}.md": f"{banner}\n\n# Part {n}\n\n**Lemma {n}.** So." for n in range(3)})
+    assert gist(read_documents(tmp_path)) == [("lemma", "So.")] * 3

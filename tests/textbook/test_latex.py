@@ -215,3 +215,9 @@ def test_front_matter_and_solutions_are_no_concepts(read):
     )
     assert gist(book) == [("section", "A mean is a fair share."), ("exercise", "Find one.")]
     assert [part.reason for part in book.account.books[0].parts_left_out] == ["front or back matter", "solutions"]
+
+
+def test_a_figure_inside_a_books_own_environment_ends_with_it(read):
+    preamble = r"\newenvironment{pic}{\begin{center}\begin{figure}}{\end{figure}\end{center}}"
+    book = read(r"\begin{pic}\draw;\end{pic}\begin{lemma}Kept.\end{lemma}\begin{figure}x\end{figure}", preamble)
+    assert gist(book) == [("lemma", "Kept.")] and not book.notes

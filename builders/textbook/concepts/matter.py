@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from statistics import median
 
-from builders.textbook.blocks import HEADING, PROSE, Block, ends_sentence
+from builders.textbook.blocks import HEADING, PROSE, Block, ends_sentence, sections_of
 from builders.textbook.concepts.titles import without_number
 from builders.textbook.kinds import CONCEPTS, EXERCISES, SKIP, SOLUTION, STATEMENTS
 from builders.textbook.types import EXERCISE
@@ -37,6 +37,7 @@ _IMPRINT = re.compile(
     r"|(?i:licen[cs]ed under (?:a |the )?(?:Creative Commons|CC|MIT|GNU))"
 )
 _LONGEST_IMPRINT = 600  # characters in a paragraph
+_FEWEST_BANNERS = 3
 _FEWEST_CHAPTERS = 5
 _TINY_CHAPTER = 0.05  # of the usual chapter
 
@@ -65,6 +66,15 @@ def without_matter(blocks: list[Block], reading: Reading) -> list[Block]:
         if not (block.kind == PROSE and len(block.text) < _LONGEST_IMPRINT and _IMPRINT.search(block.text)):
             kept.append(block)
     return kept
+
+
+def without_banners(blocks: list[Block]) -> list[Block]:
+    """What file after file repeats above its first heading is a notice, or code that sets it up."""
+    sections = sections_of(blocks)
+    tops = [top for top, following in pairwise(sections) if not top[0].level and following[0].level]
+    counts = Counter(block.text for top in tops for block in top if block.kind == PROSE)
+    banners = {id(block) for top in tops for block in top if counts[block.text] >= _FEWEST_BANNERS}
+    return [block for block in blocks if id(block) not in banners]
 
 
 def without_end_papers(blocks: list[Block], reading: Reading) -> list[Block]:

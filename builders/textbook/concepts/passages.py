@@ -10,7 +10,7 @@ from builders.textbook.blocks import HEADING, PROSE, Block, file_start, sections
 from builders.textbook.concepts import context
 from builders.textbook.concepts.floats import settle_floats
 from builders.textbook.concepts.gaps import LEANS_ON_TABLE, leaning, settle_gaps
-from builders.textbook.concepts.matter import without_end_papers, without_matter
+from builders.textbook.concepts.matter import without_banners, without_end_papers, without_matter
 from builders.textbook.concepts.polish import polished
 from builders.textbook.concepts.prose import Paragraph, Unit, units_of
 from builders.textbook.concepts.references import Resolver
@@ -49,7 +49,7 @@ class Assembly:
 def assemble(blocks: list[Block], reading: Reading, ids: Ids) -> Assembly:
     blocks = settle_floats(settle_gaps(blocks), reading.tables)
     resolver = Resolver(blocks, reading)
-    blocks = without_matter(blocks, reading)
+    blocks = without_matter(without_banners(blocks), reading)
     _name_chapters(blocks)
     return _Assembler(without_end_papers(blocks, reading), reading, resolver, ids).assemble()
 

@@ -14,18 +14,22 @@ _LAYOUT_IN_FORMULA = re.compile(
     r"|\\(?:footnotemark|nonumber|notag|qedhere|(?:footnote|script|normal)size|small|tiny|[lL]arge|hfill|MakeLowercase)\b"
     r"|(?<=\d)\{\}(?![_^])"
 )
-_SPACE_IN_FORMULA = re.compile(r"\\hspace\*?\{[^{}]*\}")
+_FENCE_ATTRIBUTES = re.compile(r"\A(\s*```)\{\.(\w+)[^{}]*\}")  # "```{.python .input}"
+_SPACE_IN_FORMULA = re.compile(r"(?P<underscore>\\_)?\\hspace\*?\{[^{}]*\}(?:\{\})?")
+_DOUBLE_STOP = re.compile(r"(?m)^( *- [^\n:]{1,80}?[.:]):(?= )")  # "- Independence.:", from a description list
 
 
 def polished(text: str) -> str:
     text = without_pointers(without_marks(text))
-    return VERBATIM.sub(_polish, text) if "\\" in text else text
+    if ".:" in text or "::" in text:
+        text = _DOUBLE_STOP.sub(r"\1", text)
+    return VERBATIM.sub(_polish, text) if "\\" in text or "```{" in text else text
 
 
 def _polish(match: re.Match[str]) -> str:
     if match["code"]:
-        return match[0]
+        return _FENCE_ATTRIBUTES.sub(r"\1\2", match[0])
     if not match.lastgroup:  # an escape in running text
         return match[0][1] if match[0] in ("\\_", "\\.") else match[0]
-    formula = _SPACE_IN_FORMULA.sub(r"\\;", _LAYOUT_IN_FORMULA.sub("", match[0]))
+    formula = _SPACE_IN_FORMULA.sub(lambda space: space["underscore"] or "\\;", _LAYOUT_IN_FORMULA.sub("", match[0]))
     return _WORDS_OR_ESCAPED_SCRIPT.sub(lambda found: found["words"] or "_", formula)

@@ -1,7 +1,7 @@
 """Shares a section's prose out: it explains a statement beside it, or it is a concept of its own."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from builders.textbook.blocks import PROSE, Block, ends_sentence
@@ -10,11 +10,13 @@ from builders.textbook.concepts.titles import bold_terms, listed
 from builders.textbook.kinds import CONCEPTS, REMARK, SECTION, STATEMENTS
 from builders.textbook.marks import REFERENCE
 from builders.textbook.markup.verbatim import running_text
+from builders.textbook.types import EXERCISE
 
 # In characters.
 CONCEPT_LENGTH = 4000  # prose is cut between paragraphs at about this length
 EXPLANATION_LENGTH = 1500  # on each side of a statement
 SHORTEST_CONCEPT = 250  # unless it is all that its section says
+SHORTEST_SEQUEL = 500  # after an exercise or a flagged passage, which it probably discusses
 SHORTEST_LEAD_IN = 80  # if it is all that stands above subsections
 LONGEST_SIGNPOST = 1200
 
@@ -107,10 +109,8 @@ def units_of(section: list[Block], label: str, has_subsections: bool) -> list[Un
             units += filter(None, [following])
             previous = following
             run = []
-    for earlier, unit in pairwise(units):
-        if unit.body and points_back(unit.body[0].text) and not unit.before:
-            unit.block.flag = unit.block.flag or earlier.block.flag
     units = _without_scraps(units, has_subsections)
+    _lend_context(units)
     _fill_in(units, label)
     return units + [aside for aside in asides if has_sentence(aside.block.text)]
 
@@ -160,11 +160,7 @@ def _cut(run: list[Paragraph]) -> list[Unit]:
             body.append(paragraph)
         elif len(paragraph.blocks) > 1 or paragraph.flag or not _is_only_title(paragraph.text):
             bodies.append([paragraph])
-    units = [Unit(Block(SECTION, body[0].blocks[0].place, "", flag=body[0].flag), body) for body in bodies]
-    for earlier, unit in pairwise(units):
-        if points_back(unit.body[0].text):
-            unit.before = _explanation(earlier.body[-1:])
-    return units
+    return [Unit(Block(SECTION, body[0].blocks[0].place, "", flag=body[0].flag), body) for body in bodies]
 
 
 def _fits(paragraph: Paragraph, body: list[Paragraph]) -> bool:
@@ -184,19 +180,37 @@ def _without_scraps(units: list[Unit], has_subsections: bool) -> list[Unit]:
     concepts = [unit for unit in units if unit.is_concept]
     kept: list[Unit] = []
     host: Unit | None = None
-    for unit in units:
+    for earlier, unit in zip([None, *units], units, strict=False):
         text = "\n\n".join(paragraph.text for paragraph in unit.body)
         if unit.body and (not has_sentence(text) or _is_signpost(text, has_subsections)):
             continue
         is_all = len(concepts) == 1 and (not has_subsections or len(text) >= SHORTEST_LEAD_IN)
         is_whole = unit.block.flag or is_all or (bold_terms(text) and ends_sentence(text))
-        if not unit.body or len(text) >= SHORTEST_CONCEPT or is_whole:
+        is_sequel = earlier and (earlier.block.flag or earlier.block.kind == EXERCISE)
+        if not unit.body or is_whole or len(text) >= (SHORTEST_SEQUEL if is_sequel else SHORTEST_CONCEPT):
             kept.append(unit)
             if unit.is_concept and not unit.block.flag:
                 host = unit
         elif host and _can_join(unit.body, host):
             host.after += unit.body
     return kept
+
+
+def _lend_context(units: list[Unit]) -> None:
+    """Prose that carries on from something gets the paragraph before it, or else that passage's flag."""
+    last_prose: list[Paragraph] = []
+    for earlier, unit in pairwise(units):
+        if not earlier.block.flag:
+            last_prose = earlier.body[-1:] or last_prose
+        if not unit.body or unit.block.flag:
+            continue
+        leans = points_back(unit.body[0].text)
+        if leans and earlier.block.flag:
+            unit.block.flag = earlier.block.flag
+        elif leans and earlier.block.kind in CONCEPTS:
+            unit.before = [Paragraph([replace(earlier.block, name="")])]
+        elif leans or length_of(unit.body) < EXPLANATION_LENGTH:
+            unit.before = _explanation(last_prose)
 
 
 def _can_join(scrap: list[Paragraph], host: Unit) -> bool:

@@ -68,5 +68,6 @@ class Resolver:
 
     def _guess(self, label: str, noun: str) -> str:
         prefix = (noun.lower().removeprefix("the ").strip(". \n§") or _LABEL_PREFIX.split(label)[0]).lower()
+        prefix = "table" if prefix == "tbl" else prefix
         parts = [part for part in _PARTS if prefix[:3] in (part[:3], part[:2])]
         return self.vocabulary.kind_of(prefix) or next(iter(parts), "statement")

@@ -16,6 +16,7 @@ _TABLE_CELL = re.compile(r"(?m)^ *[*-](?: |$)")
 _HIDDEN_CODE = re.compile(  # code that the book's readers do not see
     r"(?:remove|hide)[-_](?:cell|input)|(?i:(?:include|echo)(?:=F|: *false))"
 )
+_DRAWS = re.compile(r"label: *(?:fig|tbl)-|fig[.-]cap")  # the book prints its result, not the code
 _CELL_OPTION = re.compile(r"(?m)^#\|.*\n?")  # Quarto's "#| label: fig-a"
 
 
@@ -37,7 +38,7 @@ def flatten(nodes: list[Node]) -> str:
 
 def _mark_unfinished(texts: list[str]) -> None:
     """A figure leaves no line, but a sentence that runs into it leans on it."""
-    last = max((index for index, text in enumerate(texts) if text.strip()), default=None)
+    last = next((index for index in reversed(range(len(texts))) if texts[index].strip()), None)
     if last is not None and (texts[last].rstrip()[-1].isalpha() or texts[last].rstrip().endswith(":")):
         texts[last] += PICTURE
 
@@ -70,6 +71,8 @@ def _opaque_text(directive: Directive) -> str | None:
 
 def _code(directive: Directive, content: str) -> str | None:
     options = [*directive.options.values(), *_CELL_OPTION.findall(content)]
+    if _DRAWS.search(" ".join(options)):
+        return PICTURE
     if is_hidden_code(" ".join(options)):
         return None
     return fenced(_CELL_OPTION.sub("", content))

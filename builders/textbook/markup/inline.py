@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from builders.textbook.grid import Cell, item_mark, pipe_table, span
-from builders.textbook.marks import CITATION, HELD, LIST_ITEM, PICTURE, reference
+from builders.textbook.marks import CITATION, HELD, LIST_ITEM, LOST_FORMULA, PICTURE, reference
 from builders.textbook.markup.verbatim import CODE, MATHS
 from builders.textbook.tex.macros import Macros
 from builders.textbook.trees.elements import parse_html
@@ -24,7 +24,10 @@ _PANDOC_CITATION = r"(?P<citation>\[-?@[\w:.-]++[^\[\]]{0,200}\])"  # "[@knuth84
 _LABEL = r"\\label\{(?P<label>[^{}]*+)\}"
 _ESCAPE = r"(?P<escape>\\(?!index\{).)"
 _INDEX_OR_FOOTNOTE = r"\\index\{(?:[^{}]|\{[^{}]*+\})*+\}|\[\^[\w-]{1,40}\]"
-_SHORTCODE = r"\{\{<[^<>]{0,300}>\}\}"  # Quarto's {{< pagebreak >}}
+_SHORTCODE = r"\{\{<[^<>]{0,300}>\}\}|\{%[^{}]{0,300}%\}|\{: ?[.#][^{}]{0,99}\}"  # "{{< pagebreak >}}", "{: .wide}"
+_PAGE_LAYOUT = r"\\(?:[hv]space\*?\{[^{}]*+\}|(?:new|clear)page\b|pagebreak\b|noindent\b|vfill\b)"
+_INLINE_RESULT = r"(?P<result>`(?:r|\{r\}|\{python\}) [\w(][^`\n]*+`)"  # "`r mean(x)`", which only running it gives
+_NAMED_LINK = r"(?<![\w\]])\[(?P<linked>(?=[^\[\]]*?[^\W\d_]{3})[^\[\],]{4,200})\]\[[\w -]*+\]"  # "[the manual][man]"
 _LINK = (
     r"(?P<image>!)?\[(?P<words>(?:[^\[\]\\]|\\.)*+)\]\((?P<address>[^()\s]*+)(?: \"[^\"\n]{0,200}\")?\)"
     r"(?P<link_attributes>\{[^{}\n]*+\})?"
@@ -34,15 +37,12 @@ _SCRIPT = r"<(?P<script>(?i:su[bp]))>(?P<small>(?:(?!</?(?i:su[bp])>).)*+)</(?P=
 _BOX = r"<(?P<box>figure|script|style|svg|iframe|table)\b(?:(?!</?(?P=box)\b).)*+</(?P=box)>"
 _TAG = rf"<(?P<tag>/?(?i:{_TAGS}))(?P<attributes>\s++[\w-]++\s*+=(?:\"[^\"]*+\"|[^<>])*+|\s*+/?)>"
 _ENTITY = r"(?P<entity>&#?\w{2,8};)"
-_MARKUP = re.compile(
-    "|".join(
-        [
-            *(_ROLE, _RST_ROLE, CODE, MATHS, _DEFINITION, _TEX_REFERENCE, _QUARTO_REFERENCE, _PANDOC_CITATION, _LABEL),
-            *(_ESCAPE, _INDEX_OR_FOOTNOTE, _SHORTCODE, _LINK, _SPAN, _SCRIPT, _BOX, _TAG, _ENTITY),
-        ]
-    ),
-    re.S | re.M,
+_ALTERNATIVES = (  # the first that fits wins
+    *(_ROLE, _RST_ROLE, _INLINE_RESULT, CODE, MATHS, _DEFINITION),
+    *(_TEX_REFERENCE, _QUARTO_REFERENCE, _PANDOC_CITATION, _LABEL, _PAGE_LAYOUT, _ESCAPE, _INDEX_OR_FOOTNOTE),
+    *(_SHORTCODE, _LINK, _NAMED_LINK, _SPAN, _SCRIPT, _BOX, _TAG, _ENTITY),
 )
+_MARKUP = re.compile("|".join(_ALTERNATIVES), re.S | re.M)
 _LABEL_IN_FORMULA = re.compile(_LABEL)
 _UNSEEN_IN_FORMULA = re.compile(  # an escape stays; a comment, a label or an index entry goes
     r"(\\[\\%])|(?<!\d)%[^\n]*\n|\\(?:label|index|eqref|ref)\{[^{}]*+\}|\\(?:ensuremath|xspace)\b"
@@ -158,9 +158,9 @@ class _Cleaning:
             return self.cleaner.macros.expand(match["definition"], self.place)
         if match["script"]:
             return script(match["script"].lower(), self._inner(match["small"]))
-        if match["spanned"]:
-            return self._inner(match["spanned"])
-        return match["code"]
+        if match["spanned"] or match["linked"]:
+            return self._inner(match["spanned"] or match["linked"])
+        return LOST_FORMULA if match["result"] else match["code"]
 
     def _role(self, role: str, content: str) -> str:
         if role == "math":

@@ -104,7 +104,8 @@ class _Module(Flow):
             in_appendix="appendix" in element.classes,
         )
         # The prose among a section's exercises is their instructions.
-        is_exercise_set = element.tag == "section" and element.classes and element.first("exercise") is not None
+        tags = [inner.tag for inner in element.descendants("exercise", "example", "note")]
+        is_exercise_set = element.tag == "section" and element.classes and "exercise" in tags
         for block in self._blocks(element, level):
             if not (is_exercise_set and block.kind == PROSE):
                 yield block
@@ -201,6 +202,8 @@ class _Module(Flow):
         return display_formula(to_latex(math))
 
     def _link(self, link: Element) -> str:
+        if "os-embed" in link.classes:
+            self.reading.folder.note(self.reading.title, "some exercises are only links, so they could not be read")
         if link.words() or link.get("url"):
             return self.content(link)
         return reference(f"{link.get('document') or self.name}#{link.get('target-id')}")

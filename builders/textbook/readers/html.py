@@ -18,24 +18,11 @@ _CHROME_CLASSES = {"katex-html", "headerlink", "toctree-wrapper", "linenos", "to
 _CHROME_CLASSES |= {"navheader", "navfooter", "navigation", "related", "sphinxsidebar", "footer"}
 _CHROME_CLASSES |= {"cell_output", "cell-output", "output_area", "hidden"}  # outputs are left out, as in a notebook
 _CHROME_TYPES = {"noteref", "pagebreak", "footnote", "footnotes", "endnotes", "rearnotes"}  # of EPUB's
-_MATTER_TYPES = dict.fromkeys(
-    [
-        "frontmatter",
-        "cover",
-        "titlepage",
-        "copyright-page",
-        "toc",
-        "preface",
-        "foreword",
-        "acknowledgments",
-        "dedication",
-        "colophon",
-        "index",
-        "bibliography",
-        "imprint",
-    ],
-    MATTER,
-) | {"answers": SOLUTIONS}
+_MATTER = (
+    *("frontmatter", "cover", "titlepage", "copyright-page", "toc", "preface", "foreword", "acknowledgments"),
+    *("dedication", "colophon", "index", "bibliography", "imprint"),
+)
+_MATTER_TYPES = dict.fromkeys(_MATTER, MATTER) | {"answers": SOLUTIONS}
 _BOXES = ("section", "article", "aside", "details", "summary", "figure", "div")
 _IMPLIED_CLASSES = {"figure": ["figure"], "summary": ["title"], "section": ["division"]}
 _TAG = re.compile(r"<[^<>]*>")

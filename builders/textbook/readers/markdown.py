@@ -10,6 +10,7 @@ import yaml
 from builders.errors import InputError
 from builders.textbook.blocks import Block, Line
 from builders.textbook.folder import Folder
+from builders.textbook.markup.dialects import with_fences
 from builders.textbook.markup.includes import Includer
 from builders.textbook.markup.inline import Cleaner
 from builders.textbook.markup.pages import Page, page_lines, without_page_separators
@@ -62,7 +63,7 @@ def read_files(paths: list[Path], reading: Reading, lines_of: Callable[[Path, In
     blocks = []
     for path in [path for path in texts if path not in included] or texts:
         with folder.costing_only(path):
-            blocks += read_blocks(texts[path], cleaner)
+            blocks += read_blocks(with_fences(texts[path]), cleaner)
     return blocks
 
 

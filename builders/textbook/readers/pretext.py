@@ -134,31 +134,9 @@ def _included(include: Element, chain: list[Path], folder: Folder, depth: int) -
 class _Book(Flow):
     """The tree of a whole book."""
 
-    SILENT = tuple(
-        [
-            "title",
-            "subtitle",
-            "shorttitle",
-            "plaintitle",
-            "creator",
-            "caption",
-            "docinfo",
-            "idx",
-            "index",
-            "notation",
-            "fn",
-            "proof",
-            "hint",
-            "answer",
-            "comment",
-            "todo",
-            "response",
-            "feedback",
-            "setup",
-            "evaluation",
-            "col",
-            "output",
-        ]
+    SILENT = (
+        *("title", "subtitle", "shorttitle", "plaintitle", "creator", "caption", "docinfo", "idx", "index", "notation"),
+        *("fn", "proof", "hint", "answer", "comment", "todo", "response", "feedback", "setup", "evaluation", "pg-code"),
     )
     PARAGRAPHS = ("p", "statement", "blockquote", "introduction", "conclusion", "case", "paragraphs")
     WRAPS = {"term": "**", "em": "*", "alert": "*", "foreign": "*", "pubtitle": "*", "taxon": "*"}

@@ -1,5 +1,6 @@
 """reStructuredText, through pandoc, in the order of Sphinx's `toctree`."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,11 +10,13 @@ from builders.textbook.blocks import HEADING, Block, Line, file_start, numbered_
 from builders.textbook.folder import Folder, is_about_project
 from builders.textbook.marks import BROKEN_MARKUP, MISSING_FILE
 from builders.textbook.markup.includes import Includer, selected
+from builders.textbook.readers import markdown, notebook
 from builders.textbook.trees.converted import converted_blocks
 from builders.textbook.trees.elements import Element
 from builders.textbook.trees.pandoc import Job, convert
 from builders.textbook.volume import Reading, Volume
 
+_OTHER_READERS = {".md": markdown.read, ".ipynb": notebook.read}  # a toctree may list these too
 _ROOT_NAMES = ("index.rst", "contents.rst", "toctree.rst")
 _DIRECTIVE = re.compile(r"(?P<indent> *)\.\. +(?P<name>[\w:+-]+?) ?::(?: +(?P<argument>.*))?$")
 _TARGET = re.compile(r"(?P<indent> *)\.\. _(?P<label>[^:`]+|`[^`]+`):\s*$")  # ".. _fig-fifo:"
@@ -73,7 +76,11 @@ def read(paths: list[Path], reading: Reading) -> list[Block]:
     blocks: list[Block] = []
     for document, tree in zip(documents, convert(jobs, "rst-auto_identifiers", reading.folder), strict=True):
         _restore_boxes(tree, document.boxes)
-        own = converted_blocks(tree, reading, document.source)
+        other_reader = _OTHER_READERS.get(document.path.suffix)
+        if other_reader:
+            own = [it for it in other_reader([document.path], reading) if it.kind != HEADING or it.level]
+        else:
+            own = converted_blocks(tree, reading, document.source)
         if document.depth == 0 and document.children:
             reading.title = reading.title or next((block.text for block in own if block.kind == HEADING), "")
         for block in own:
@@ -90,6 +97,9 @@ def _documents(path: Path, depth: int, home: Path, folder: Folder) -> Iterator[_
     if path in folder.files_read:
         return
     document = _Document(path, depth)
+    if path.suffix in _OTHER_READERS:
+        yield document
+        return
     with folder.costing_only(path):
         _Rewriter(document, Includer(folder, home)).file(path, numbered_lines(folder.name(path), folder.read(path)), "")
         yield document
@@ -183,9 +193,8 @@ class _Rewriter:
             entry = _ENTRY.fullmatch(text.strip())
             if not entry or "://" in text or entry["name"] == "self":
                 continue
-            name = entry["name"].removesuffix(".rst").lstrip("/") + ".rst"
             start = self.includer.home if entry["name"].startswith("/") else self.document.path.parent
-            wanted = sorted(start.glob(name)) if "*" in name and "**" not in name else [start / name]
+            wanted = _listed_files(start, entry["name"].lstrip("/"))
             self.document.children += filter(None, (self.includer.folder.follow(path, place) for path in wanted))
 
     def _container(self, directive: _Directive) -> None:
@@ -199,6 +208,15 @@ class _Rewriter:
         elif directive.argument and directive.name not in (*_WRAPPERS, *_QUESTIONS):
             self.document.rows += [f"{inner}.. container:: title", "", f"{inner}   {directive.argument}", ""]
         self._lines(body, inner)
+
+
+def _listed_files(start: Path, name: str) -> list[Path]:
+    """What an entry of a toctree stands for. It may be a glob, and may lack its suffix."""
+    suffixes = (".rst", *_OTHER_READERS)
+    names = [name] if name.endswith(suffixes) else [name + suffix for suffix in suffixes]
+    if "*" in name and "**" not in name:
+        return sorted(path for pattern in names for path in start.glob(pattern))
+    return [next((start / it for it in names if os.path.isfile(start / it)), start / names[0])]
 
 
 def _lower_target(role: re.Match[str]) -> str:

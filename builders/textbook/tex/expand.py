@@ -214,8 +214,8 @@ class Expander:
 
     def _skip_tikz(self) -> None:
         self.tokens.optional()
-        if self.tokens.group() is None and ";" in self.tokens.stack[-_MOST_TIKZ_TOKENS:]:
-            self.tokens.until(";")
+        if self.tokens.group() is None:
+            self.tokens.until(";", within=_MOST_TIKZ_TOKENS)
         self._write(PICTURE)
 
     def _environment(self, command: str, name: str) -> None:
@@ -292,18 +292,37 @@ class Expander:
 
     def _drawing(self, name: str) -> None:
         """Leave a picture out. A figure that holds a table is read as one."""
-        stack = self.tokens.stack
-        closer = [*reversed(["\\end", "{", *tokenize(name), "}"])]
-        ends = (at for at in range(len(stack) - len(closer), -1, -1) if stack[at : at + len(closer)] == closer)
-        end = next(ends, None)
-        if end is None:
+        content = self._raw_content(name)
+        if content is None:
             self._begin(name)
             return
-        content = stack[: end + len(closer) - 1 : -1]
-        del stack[end:]
         written = spell(content)
         if name.startswith("figure") and _GRID.search(written) and "tikzpicture" not in written:
             self.tokens.push([*tokenize("\\begin{table}"), *content, *tokenize("\\end{table}")])
             return
         self.reading.targets.update(dict.fromkeys(_LABEL.findall(written), FIGURE))
         self._write(PICTURE)
+
+    def _raw_content(self, name: str) -> list[str] | None:
+        """Consume an environment unexpanded, but for the end of one of the book's that may close it."""
+        tokens = self.tokens
+        content: list[str] = []
+        depth = 0
+        while tokens.stack and tokens.peek() not in ("\\chapter", "\\section"):
+            token = tokens.stack.pop()
+            if token not in ("\\begin", "\\end"):
+                content.append(token)
+                continue
+            other = tokens.word()
+            if other == name and token == "\\end" and not depth:
+                return content
+            if other == name:
+                depth += 1 if token == "\\begin" else -1
+            if not (self._closes(f"{token}{{{other}}}", name) and self.macros.use(f"{token}{{{other}}}", tokens)):
+                content += [token, "{", other, "}"]
+        tokens.push(content)
+        return None
+
+    def _closes(self, command: str, name: str) -> bool:
+        macro = self.macros.table.get(command)
+        return macro is not None and f"\\end{{{name}}}" in spell(macro.body)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 # A command, a parameter, a run of spaces, a word, or one character.
 _TOKEN = re.compile(r"\\[a-zA-Z@]{2,}+|\\[^\n]|#[1-9#]|[ \t]+|[^\W_]+|.", re.S)
 _COMMAND_WORD = re.compile(r"\\[a-zA-Z]+")
+_LONGEST_OPTION = 3000  # tokens
 _MOST_SPACES = 6  # tokens of white space before an argument
 
 
@@ -36,10 +37,11 @@ class Tokens:
                 break
         return False
 
-    def until(self, closer: str) -> list[str] | None:
+    def until(self, closer: str, within: int | None = None) -> list[str] | None:
         """Consume the tokens up to `closer`. If the group or the text ends first, consume nothing."""
         depth = 0
-        for index in range(len(self.stack) - 1, -1, -1):
+        furthest = max(0, len(self.stack) - within) if within else 0
+        for index in reversed(range(furthest, len(self.stack))):
             token = self.stack[index]
             if token == closer and depth == 0:
                 taken = self.stack[:index:-1]
@@ -53,16 +55,16 @@ class Tokens:
                 break
         return None
 
-    def between(self, opener: str, closer: str) -> list[str] | None:
+    def between(self, opener: str, closer: str, within: int | None = None) -> list[str] | None:
         if not self.take(opener):
             return None
-        inside = self.until(closer)
+        inside = self.until(closer, within)
         if inside is None:
             self.stack.append(opener)
         return inside
 
     def optional(self) -> list[str] | None:
-        return self.between("[", "]")
+        return self.between("[", "]", within=_LONGEST_OPTION)
 
     def group(self) -> list[str] | None:
         return self.between("{", "}")

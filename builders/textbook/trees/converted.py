@@ -69,7 +69,7 @@ class _Converted(Flow):
     def special(self, element: Element) -> str | None:
         classes = set(element.classes)
         if classes & _UNSEEN_CLASSES:
-            return ""
+            return CITATION if "citation" in classes else ""
         if "math" in classes and element.tag == "span":
             return _formula(element)
         if element.tag in ("figure", "img", "embed") or classes & _FIGURE_CLASSES:
