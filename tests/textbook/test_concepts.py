@@ -103,3 +103,13 @@ def test_a_proof_runs_to_its_sign():
 def test_a_converters_escapes_are_undone():
     [lemma] = concepts(r"**Lemma 1.** Call max\_len on $x\_{1} + \text{a\_b}$ and `a\_b`.")
     assert lemma.text == r"Call max_len on $x_{1} + \text{a\_b}$ and `a\_b`."
+
+
+def test_a_paragraph_that_goes_on_about_a_figure_shares_its_flag():
+    [bend] = concepts(f"# Rivers\n\nThe curve in Figure 2 bends.\n\nSilt drops at point J. {LONG}")
+    assert bend.flag == "leans on a figure"
+
+
+def test_an_epigraph_and_a_trailing_link_are_left_out():
+    epigraph = "All the rivers run into the sea, and yet the sea is not full, nor ever will be.\n\n— A preacher"
+    assert [it.text for it in concepts(f"# Water\n\n{epigraph}\n\n## Rivers\n\n{LONG}\n\n[Next]")] == [LONG.strip()]

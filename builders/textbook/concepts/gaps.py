@@ -35,12 +35,16 @@ _FIGURE = re.compile(
     rf"{_FIGURE_BY_NAME}|图\s?\d|[如见][上下]?图|[上下]图"
     rf"|(?i:\b(?:{_DRAWING}|graph|image)s? above\b(?! (?:the|an?|\$))"
     rf"|\b(?:previous|preceding|above|accompanying) {_DRAWING}s?\b"
-    r"|\b(?:in|on|from) (?:the|this) (?:figure|diagram|picture)\b(?! of)"
+    r"|\b(?:in|on|from|about) (?:the|this) (?:figure|diagram|picture)\b(?! of)"
     r"|\b(?:the|this) (?:figure|diagram) (?:shows|illustrates|depicts)"
     r"|\b(?:left|right|top|bottom|upper|lower|middle|first|second) panel\b|\bpanel \([a-z]\))"
 )
 _FIGURE_AHEAD = re.compile(  # which may be drawn in maths or code
     rf"(?i)\b(?:{_DRAWING}|graph|image)s? below\b(?! (?:the|an?|\$))|\b(?:following|next) {_DRAWING}s?\b"
+)
+_PART_OF_FIGURE = re.compile(  # "at point J", "the shaded area"
+    r"\b(?:[Pp]oints?|[Cc]urves?|[Ll]ines?|[Aa]reas?|[Rr]egions?|[Nn]odes?|labell?ed) [A-Z]\b"
+    rf"|(?i:\bth(?:e|is) (?:{_DRAWING}|graph|shaded|dashed|dotted|(?:horizontal|vertical) axis)\b)"
 )
 _POINTER = re.compile(  # the text reads as well without it: "(see Figure 3)", "See Figure 3."
     rf"\s?\((?:(?i:see|cf\.|as in|see also|as shown in|shown in)\s)?{_FIGURE_BY_NAME}{_PANEL}\.?\)"
@@ -75,6 +79,11 @@ def leaning(text: str, following: str, tables: Container[str]) -> str | None:
     if (is_unknown or "he table in the book" in words) and not has_table(text) and not has_table(following):
         return LEANS_ON_TABLE
     return None
+
+
+def reads_off_figure(text: str) -> bool:
+    """Whether a paragraph goes on about the figure of the paragraph before it."""
+    return bool(_PART_OF_FIGURE.search(running_text(text)))
 
 
 def _settle(block: Block, previous: Block | None, following: str) -> None:

@@ -9,10 +9,10 @@ from builders.textbook.account import Chapter
 from builders.textbook.blocks import HEADING, PROSE, Block, file_start, sections_of
 from builders.textbook.concepts import context
 from builders.textbook.concepts.floats import settle_floats
-from builders.textbook.concepts.gaps import LEANS_ON_TABLE, leaning, settle_gaps
+from builders.textbook.concepts.gaps import LEANS_ON_FIGURE, LEANS_ON_TABLE, leaning, reads_off_figure, settle_gaps
 from builders.textbook.concepts.matter import without_banners, without_end_papers, without_matter
 from builders.textbook.concepts.polish import polished
-from builders.textbook.concepts.prose import Paragraph, Unit, units_of
+from builders.textbook.concepts.prose import Unit, text_of, units_of
 from builders.textbook.concepts.references import Resolver
 from builders.textbook.concepts.support import Glossary, worked_example
 from builders.textbook.concepts.titles import title_of
@@ -103,6 +103,8 @@ class _Assembler:
     def assemble(self) -> Assembly:
         for block, following in pairwise([*self.blocks, file_start()]):
             block.flag = block.flag or self._leaning(block.text, following.text)
+            if block.flag == LEANS_ON_FIGURE and following.kind == PROSE and reads_off_figure(following.text):
+                following.flag = following.flag or LEANS_ON_FIGURE
         sections = sections_of(self.blocks)
         for index, path in enumerate(_heading_paths(sections)):
             heading = sections[index][0]
@@ -137,7 +139,7 @@ class _Assembler:
             if unit.is_concept:
                 if block.kind == DEFINITION and "".join(path[-1:]).lower() in _GLOSSARIES:
                     unit.after = self.glossary.explanation(block)
-                text = self._concept_text(passage_id, unit, worked_example(units, index))
+                text = self._concept_text(passage_id, unit, worked_example(units, index, self.resolver.labelled))
                 self.concept_id = passage_id
                 statement_id = passage_id if block.kind in CONCEPTS else statement_id
             else:
@@ -161,7 +163,7 @@ class _Assembler:
         leant_on: list[Block] = []
         if block.kind == SECTION:
             bare = block.text
-            parts = [_text_of(unit.body) or bare]
+            parts = [text_of(unit.body) or bare]
         else:
             index = self.position[id(block)]
             leant_on = context.context_of(block, self.blocks[max(0, index - context.BLOCKS_BACK) : index])
@@ -171,9 +173,9 @@ class _Assembler:
         self.result.bare_texts[passage_id] = self._finished(bare)
         before = [it for it in unit.before if not any(it.blocks[-1] is other for other in leant_on)]
         if before:
-            parts.append(f"Before this, the book says: {_text_of(before)}")
+            parts.append(f"Before this, the book says: {text_of(before)}")
         if unit.after:
-            parts.append(f"The book also says: {_text_of(unit.after)}")
+            parts.append(f"The book also says: {text_of(unit.after)}")
         if example and not any(example is other for other in leant_on):
             parts.append(f"Worked example: {example.text}")
         if not block.flag:
@@ -181,7 +183,3 @@ class _Assembler:
             self.used.update(map(id, [block, *leant_on, *shown]))
         text = "\n\n".join(parts)
         return "\n\n".join([text, *context.missing_tables(text, self.reading.tables)])
-
-
-def _text_of(paragraphs: list[Paragraph]) -> str:
-    return "\n\n".join(paragraph.text for paragraph in paragraphs)

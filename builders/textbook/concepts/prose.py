@@ -27,6 +27,7 @@ _LOOKS_AHEAD = re.compile(  # "as the next theorem shows."
 _SIGNPOST = re.compile(  # "In this chapter", "In Chapter 9"
     rf"(?i)\bthis\s+(?:chapter|section|part|book|notebook)\b|\bin\s+chapter\s+{REFERENCE.pattern}|本[章节书]"
 )
+_ATTRIBUTION = re.compile(r"\n[> ]*[*_]?(?:—|–|--) ?\w[^\n]{2,80}\Z")  # "— William Blake"
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _CHINESE = re.compile(r"[\u3040-\u30ff一-鿿]")
 _STOP = re.compile(r"[^\W\d_][)\]\"”*$ ]*(?:[.!?](?:\s|$)|:\s*(?:\n|$))|[ \d%)][.!?](?:\s|$)|[。！？．]")
@@ -69,6 +70,14 @@ class Unit:
 
 def length_of(paragraphs: list[Paragraph]) -> int:
     return sum(paragraph.length for paragraph in paragraphs)
+
+
+def text_of(paragraphs: list[Paragraph]) -> str:
+    """Without a link or a title that trails after the last sentence."""
+    end = len(paragraphs)
+    while end > 1 and _is_only_title(paragraphs[end - 1].text):
+        end -= 1
+    return "\n\n".join(paragraph.text for paragraph in paragraphs[:end])
 
 
 def has_sentence(text: str) -> bool:
@@ -158,7 +167,7 @@ def _cut(run: list[Paragraph]) -> list[Unit]:
         body = bodies[-1] if bodies else []
         if body and _fits(paragraph, body):
             body.append(paragraph)
-        elif len(paragraph.blocks) > 1 or paragraph.flag or not _is_only_title(paragraph.text):
+        elif paragraph.flag or not _is_only_title(paragraph.text):
             bodies.append([paragraph])
     return [Unit(Block(SECTION, body[0].blocks[0].place, "", flag=body[0].flag), body) for body in bodies]
 
@@ -172,7 +181,9 @@ def _fits(paragraph: Paragraph, body: list[Paragraph]) -> bool:
 
 
 def _is_only_title(text: str) -> bool:
-    return not has_sentence(text) and not ends_sentence(text) and not _ATTACHED.match(text) and "$" not in text
+    if "$" in text or "\n\n" in text or "=" in text or _ATTACHED.match(text):
+        return False
+    return not has_sentence(text) and not ends_sentence(text)
 
 
 def _without_scraps(units: list[Unit], has_subsections: bool) -> list[Unit]:
@@ -219,9 +230,12 @@ def _can_join(scrap: list[Paragraph], host: Unit) -> bool:
 
 
 def _is_signpost(text: str, has_subsections: bool) -> bool:
-    """Whether it only says what the sections under it will be about."""
-    defines = any(" " + term in text.replace("**", "") for term in bold_terms(text))  # not a line in bold
-    return has_subsections and len(text) < LONGEST_SIGNPOST and bool(_SIGNPOST.search(text)) and not defines
+    """Whether it is only an epigraph, or says what is to come, and defines nothing."""
+    if len(text) > LONGEST_SIGNPOST or any(" " + term in text.replace("**", "") for term in bold_terms(text)):
+        return False
+    if has_subsections:
+        return bool(_SIGNPOST.search(text) or _ATTRIBUTION.search(text))
+    return text.startswith("In this chapter") and len(text) < SHORTEST_SEQUEL
 
 
 def _fill_in(units: list[Unit], label: str) -> None:
@@ -234,4 +248,4 @@ def _fill_in(units: list[Unit], label: str) -> None:
             unit.block.label = label
             label = ""
             if has_statements:
-                unit.block.name = listed(bold_terms(unit.block.text))
+                unit.block.name = listed([term for term in bold_terms(unit.block.text) if _WORD.search(term)])

@@ -9,7 +9,7 @@ from builders.textbook.marks import REFERENCE
 from builders.textbook.volume import FIGURE, Reading
 
 _PARTS = ("section", "subsection", "chapter", "figure", "table", "algorithm", "equation")
-_NOUNS = "|".join([*WORDS, *_PARTS, "fig|figures|tables|appendix|guided practice|假设|图|§"])
+_NOUNS = "|".join([*WORDS, *_PARTS, "fig|figures|tables|appendix|guided\\spractice|假设|图|§"])
 _NOUN_BEFORE = re.compile(  # "the Theorem ", "Fig. (", but not "in fact "
     rf"(?P<noun>(?:\b[Tt]he )?(?<![a-zA-Z])(?!fact|claim|principle)(?i:{_NOUNS})\.?\s?)?(?P<bracket>\()?\Z"
 )

@@ -7,13 +7,14 @@ from builders.textbook.concepts.context import cited_labels
 from builders.textbook.concepts.prose import EXPLANATION_LENGTH, Paragraph, Unit, paragraphs_of
 from builders.textbook.concepts.titles import bold_terms
 from builders.textbook.kinds import CONCEPTS, DEFINITION, SECTION
-from builders.textbook.types import EXAMPLE
+from builders.textbook.types import EXAMPLE, EXERCISE
 
 LONGEST_EXAMPLE = 3000  # characters
+_OPENING = 300
 _NEARBY = 6  # passages
 
 
-def worked_example(units: list[Unit], index: int) -> Block | None:
+def worked_example(units: list[Unit], index: int, labelled: dict[str, Block]) -> Block | None:
     """The one that the concept cites, else the next in its section, else the one that led up to it."""
     concept = units[index].block
     cited = cited_labels(concept.text)
@@ -29,10 +30,15 @@ def worked_example(units: list[Unit], index: int) -> Block | None:
     candidates += later
     if concept.kind == SECTION or not any(unit.block.kind in CONCEPTS for unit in earlier):  # else it is another's
         candidates += earlier[-1:]
-    for unit in candidates:
-        if unit.block.kind == EXAMPLE and not unit.block.flag and len(unit.block.text) <= LONGEST_EXAMPLE:
-            return unit.block
-    return None
+    return next((unit.block for unit in candidates if _is_whole_example(unit.block, labelled)), None)
+
+
+def _is_whole_example(block: Block, labelled: dict[str, Block]) -> bool:
+    """One that carries on from another example or an exercise lacks its data."""
+    if block.kind != EXAMPLE or block.flag or len(block.text) > LONGEST_EXAMPLE:
+        return False
+    cited = [labelled[label] for label in cited_labels(block.text[:_OPENING]) if label in labelled]
+    return not any(other.kind in (EXAMPLE, EXERCISE) for other in cited)
 
 
 class Glossary:
