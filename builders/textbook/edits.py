@@ -13,6 +13,7 @@ from builders.textbook.types import Passage
 _FIELDS = ("kind", "source", "flag", "concept_id", "original_title", "original_text", "book", "section")
 _OUR_COLUMNS = {*(it.name for it in fields(Passage)), "as_read", "fields_as_read", "bare"} - {"reason", "detail"}
 _FIRST_RELEASE_FLAGS = ("not translated: ", "runs into a page")
+_BRACKETED_REFERENCE = re.compile(r'\((the \w+ (?:"[^"]*"|in the book))\)')
 _POSITION = re.compile(r"(?::\d+|, page \d+)$")  # of a source
 
 
@@ -90,7 +91,7 @@ class StoredRow:
         """Whether this is release 0.1.0's reading of a concept that has not changed since."""
         if not self.bare:
             return False
-        is_same = tuple(map(polished, _original(self.passage))) == (title, bare_text)
+        is_same = list(map(_comparable, _original(self.passage))) == [_comparable(title), _comparable(bare_text)]
         return is_same or self.as_read == digest(title, bare_text)
 
     def updated(self, fresh: Passage, is_kept_bare: bool) -> "StoredRow":
@@ -101,6 +102,11 @@ class StoredRow:
             kept = {"title": self.passage.title, "text": self.passage.text, "flag": None} | kept
             row = replace(row, as_read=self.as_read)
         return replace(row, passage=replace(fresh, **kept))
+
+
+def _comparable(text: str) -> str:
+    """Without what this release tidies, and with the brackets around a reference dropped, as that one did."""
+    return _BRACKETED_REFERENCE.sub(r"\1", polished(text))
 
 
 def _original(passage: Passage) -> tuple[str, str]:

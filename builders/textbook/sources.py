@@ -19,7 +19,7 @@ from builders.textbook.labels import parse_kinds
 from builders.textbook.markup.pages import Page
 from builders.textbook.scan.document import Pdf
 from builders.textbook.scan.ocr import Scan
-from builders.textbook.settings import OCR, TextbookSettings
+from builders.textbook.settings import OCR, TRANSLATOR, TextbookSettings
 from builders.textbook.shelf import holds_book
 from builders.textbook.store import FILES, stored_rows
 from builders.textbook.tables import passages_in
@@ -86,6 +86,8 @@ class Sources:
         limit = self.settings.limit
         is_paid = bool(scan.for_model) and self.run.uses(OCR)
         if is_paid:
+            if self.settings.translator and self.run.uses(TRANSLATOR):  # it is checked before any page is paid for
+                self.run.model(TRANSLATOR)
             say(f"{pdf.path.name}: {len(scan.for_model):,} of {pdf.pages:,} pages need the model to read them.")
         step = PAGES_AT_A_TIME if limit and is_paid else max(pdf.pages, 1)
         pages: list[Page] = []

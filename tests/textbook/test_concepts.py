@@ -42,7 +42,7 @@ def test_prose_that_teaches_something_else_is_a_concept_of_its_own():
 
 
 def test_a_paragraph_that_leans_on_a_figure_costs_only_itself():
-    found = concepts(f"# Rivers\n\n{LONG}\n\nThe curve in Figure 2 bends at A.\n\nThis is its peak.\n\nFloods. {LONG}")
+    found = concepts(f"# Rivers\n\n{LONG}\n\nThe curve in Figure 2 bends at A.\n\nThis is its peak.\n\n{LONG * 2}")
     assert [it.flag for it in found] == [None, "leans on a figure", None]
     assert found[1].text == "The curve in Figure 2 bends at A.\n\nThis is its peak."
 
