@@ -7,24 +7,21 @@ from typing import TYPE_CHECKING, Any
 if not __package__:  # run as a file: import from the checkout, not from inside the package
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from builders import Card, Checks, Run, Step, kept, rejected, run_command, run_recipe
+from builders import Card, Checks, Run, Step, rejected, run_command, run_recipe
 from builders.quiz.checks import CHECKS
-from builders.quiz.cover import Cover
 from builders.quiz.evidence import QuizFigures
-from builders.quiz.existing import read_quizzes
-from builders.quiz.exports import chosen_exports
-from builders.quiz.generate import Topic, WriteQuestions
+from builders.quiz.exports.chosen import Exports
 from builders.quiz.judge import Judge
+from builders.quiz.origin import Generated, Given
+from builders.quiz.placement import Placement
 from builders.quiz.plants import plant_wrong_keys
-from builders.quiz.rows import GivenQuiz, Quiz
-from builders.quiz.screen import Decontaminate, mark_duplicates, mark_surplus
-from builders.quiz.settings import JUDGE, SOLVER, QuizSettings
+from builders.quiz.policy import Policy
+from builders.quiz.probes import WithProbes
+from builders.quiz.screen import Decontaminate
+from builders.quiz.settings import JUDGE, POLICY, SOLVER, QuizSettings
 from builders.quiz.solver import SolveBlind
 from builders.quiz.source_columns import with_source_columns
-from builders.quiz.splits import balance_keys, split_by_concept
-from builders.run.rows import dataset_of
-from builders.textbook.load import Textbook, read_textbook
-from builders.textbook.types import Passage
+from builders.textbook.load import read_textbook
 
 if TYPE_CHECKING:
     from datasets import DatasetDict
@@ -36,32 +33,26 @@ def recipe(run: Run, settings: QuizSettings) -> None:
     if settings.until:
         read_textbook(run, settings)
         return
-    solve = [SolveBlind(run)] if run.uses(SOLVER) else []
-    judge = [Judge(run)] if run.uses(JUDGE) else []
-    write = None if settings.reviews_given else WriteQuestions(run, settings)
-    exports = chosen_exports(run, settings)
+    exports = Exports(run, settings)
+    solver = SolveBlind(run) if run.uses(SOLVER) else None
+    judge = Judge(run) if run.uses(JUDGE) else None
+    policy = Policy(run, settings, exports) if run.uses(POLICY) else None
+    origin = Given(run, settings) if settings.reviews_given else Generated(run, settings)
 
-    book = read_textbook(run, settings) if write or settings.source else Textbook()
-    exercises = [] if settings.keep_exercises else book.exercises
-    screen: list[Step] = [Checks(CHECKS), Decontaminate(exercises, settings.exclude), *solve]  # cheapest first
-    record: type[Quiz]
-    if write:
-        record, concepts, sources = Quiz, book.concepts, book.sources
-        steps = [Cover(run, write, screen), *judge]  # one map, so the stages overlap
-        quizzes = run.map(dataset_of(concepts, Passage), *steps, reads=Topic, into=Quiz, label="concepts")
-        run.expect(book.unread_concepts, *steps)
-    else:
-        record, concepts, sources = GivenQuiz, [], [settings.quizzes]
-        given = read_quizzes(settings.quizzes, settings.limit)
-        quizzes = run.map(given, *screen, *judge, into=GivenQuiz, label="questions")
+    exercises = [] if settings.keep_exercises else origin.book.exercises
+    screen: list[Step] = [Checks(CHECKS), Decontaminate(exercises, settings.exclude)]  # cheapest first
+    if solver:
+        screen.append(WithProbes(run, settings, solver, origin.expected_rows))
+    quizzes = origin.reviewed(screen, judge)
+    plants = plant_wrong_keys(run, judge, quizzes, settings.plants) if judge else None
+    if policy:
+        quizzes = policy.measured(quizzes, origin.expected_rows)
+    # A person's corrections go here.
 
-    quizzes = mark_duplicates(quizzes, record)
-    if write:
-        quizzes = mark_surplus(quizzes, most=settings.questions[1])
-    plants = plant_wrong_keys(run, judge[0], quizzes, settings.plants) if judge else None
-    splits = balance_keys(split_by_concept(kept(quizzes), settings.seed), record, settings.seed)
-    card = Card(TASKS, ["en"], sources, figures=QuizFigures(concepts, settings.questions[0], plants))
-    run.publish(*with_source_columns(splits, rejected(quizzes)), exports, card)
+    splits = Placement(run).split(quizzes)
+    figures = QuizFigures(origin.concepts, settings.questions[0], plants, policy, exports.sizes)
+    card = Card(TASKS, ["en"], origin.sources, figures=figures)
+    run.publish(*with_source_columns(splits, rejected(quizzes)), exports.chosen, card)
 
 
 def build(**settings: Any) -> "DatasetDict | None":

@@ -95,3 +95,10 @@ def compute_score(data_source: str, solution_str: str, ground_truth: Any, extra_
     options = (extra_info or {}).get("options")
     choice = read_choice(last_boxed(solution_str) or "", () if options is None else list(options))
     return float(choice in [str(key).strip() for key in keys])
+
+
+def choice_reward(completions: list[Any], answer: list[str], options: list[list[str]], **_: Any) -> list[float]:
+    """For TRL's `GRPOTrainer`, which passes each column of the dataset by its name."""
+    texts = [it if isinstance(it, str) else it[-1].get("content") or "" for it in completions]
+    rows = zip(texts, answer, options, strict=True)
+    return [compute_score("", text, key, {"options": choices}) for text, key, choices in rows]

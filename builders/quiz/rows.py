@@ -1,11 +1,14 @@
 """A question as a row of the dataset."""
 
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from builders.quiz.types import Question
 from builders.run.rows import Int32, Row
 from builders.text import digest
+
+if TYPE_CHECKING:
+    from datasets import Dataset
 
 NO_QUESTION = Question("", (), "", "")
 
@@ -31,7 +34,7 @@ class OnConcept(Row):
 
 @dataclass(frozen=True, kw_only=True)
 class Quiz(Question, OnConcept):
-    """A question, with what the judge and the solver said of it."""
+    """A question, with what the models said of it."""
 
     judge_quality: str | None = None
     judge_confidence: Int32 | None = None
@@ -41,6 +44,9 @@ class Quiz(Question, OnConcept):
     judged_order: str | None = None  # the letters that the options had when the judge saw them
     solver_votes: list[str] | None = None
     solver_agreement: float | None = None
+    guessed_from_options: bool | None = None  # of a sample: whether the solver found the key without the stem
+    open_answer: str | None = None  # the key's text, if the solver found it without the options
+    pass_rate: float | None = None  # the share of the policy's rollouts that earned the reward
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +55,10 @@ class GivenQuiz(Quiz):
 
     source_line: Int32
     source_columns: str | None = None  # as JSON, until they are published
+
+
+def record_of(quizzes: "Dataset") -> type[Quiz]:
+    return GivenQuiz if "source_line" in quizzes.column_names else Quiz
 
 
 def quiz_id(concept_id: str, question: Question) -> str:

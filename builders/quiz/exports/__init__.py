@@ -1,0 +1,1 @@
+"""The forms of the kept questions that trainers and evaluators read."""
