@@ -47,7 +47,7 @@ def openai(server, monkeypatch):
 def quiz_settings(server):
     concepts = [{"title": "Sums", "text": f"Fact number {n} about adding the integers."} for n in range(4)]
     models = {"generator": server.spec("writer"), "solver": server.spec("solver"), "judge": server.spec("judge")}
-    return {"source": write_lines("concepts.jsonl", concepts), "out": "out", "patience": 1, **models}
+    return {"source": write_lines("concepts.jsonl", concepts), "out": "out", "patience": 1, "options_only": 0, **models}
 
 
 @pytest.fixture

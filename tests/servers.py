@@ -88,6 +88,8 @@ def competent(body):
     """Plays each stage well, going by the model's name."""
     if body["model"] == "writer":
         return quiz(body)
+    if "whose text is hidden" in str(last_text(body)):
+        return "A"
     if body["model"] == "solver":
         return f"Adding them gives \\boxed{{{right_letter(body)}}}"
     if "overall_quality" in str(last_text(body)):

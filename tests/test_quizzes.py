@@ -54,6 +54,7 @@ def test_verl_export_is_found_by_stem_and_rewards_only_the_key(server, quiz_sett
         truth = row["reward_model"]["ground_truth"]
         scores = {it: score(data_source="", solution_str=f"\\boxed{{{it}}}", ground_truth=truth) for it in "ABCD"}
         assert scores == {it: float(it == by_stem[stem]["answer"][0]) for it in "ABCD"}
+        assert by_stem[stem]["full_question"] in row["prompt"][1]["content"]
 
 
 def test_a_rerun_calls_nothing_and_an_edit_repeats_only_its_concept(server, quiz_settings):

@@ -19,7 +19,7 @@ ARITHMETIC = decimal.Context(prec=120, Emax=9999, Emin=-9999)
 ARITHMETIC.traps[decimal.Underflow] = True
 TOLERANCE = Decimal("1e-30")
 CONSTANTS = {"\\pi": Decimal("3.14159265358979323846264338327950288419716939937510"), "e": ARITHMETIC.exp(Decimal(1))}
-GREEK = {f"\\{name}" for name in ("alpha", "beta", "gamma", "delta", "theta", "lambda", "mu", "rho", "sigma", "omega")}
+GREEK = r"\\(?:alpha|beta|gamma|delta|theta|lambda|mu|rho|sigma|omega)"
 CLOSING = {"(": ")", "{": "}"}
 SPELLINGS = {
     "−": "-",
@@ -53,9 +53,9 @@ MIXED = re.compile(r"(-?)(\d+)(?: ?(\\frac\{\d+\}\{\d+\})| (\d+/\d+))")  # "2\fr
 BARE_FRACTION = re.compile(r"\\frac ?(\d) ?(\d)")  # "\frac12"
 BARE_FUNCTION = re.compile(r"(?<![\\A-Za-z])(sqrt|ln|exp|pi)(?![A-Za-z])")  # "sqrt(2)"
 WORD = re.compile(r"(?<![\\A-Za-z])(?:[A-Za-z]{4,}|or|and|to)(?![A-Za-z])")
-TOKEN = re.compile(r"\d+(?:\.\d+)?|\.\d+|\\[A-Za-z]+|[A-Za-z](?:_\d|_\{\w+\})?|\S")
+TOKEN = re.compile(r"\d+(?:\.\d+)?|\.\d+|(?:\\[A-Za-z]+|[A-Za-z])(?:_\w|_\{\w+\})?|\S")
 NUMBER = re.compile(r"[0-9]*\.?[0-9]+")
-VARIABLE = re.compile(r"[A-Za-z](?:_.+)?")  # "x", "x_1"
+VARIABLE = re.compile(rf"(?:[A-Za-z]|{GREEK})(?:_.+)?")  # "x", "\mu_1"
 BETWEEN_BOXES = re.compile(r"[ ,$/]*(?:(?:\\text\{ ?)?(?:or|and)(?: maybe)? ?\}?)?[ $]*")  # "\boxed{1} or \boxed{2}"
 
 
@@ -132,7 +132,7 @@ class Evaluation:
             return Decimal(token)
         if token in CONSTANTS:
             return CONSTANTS[token]
-        if token in GREEK or VARIABLE.fullmatch(token):
+        if VARIABLE.fullmatch(token):
             name = token.replace("{", "").replace("}", "")
             return Decimal(random.Random(f"{name} {self.point}").uniform(2, 9))
         return self._function(token)

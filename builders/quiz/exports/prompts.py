@@ -18,21 +18,26 @@ def lookup_key(message: str) -> str:
 
 
 class TrainingPrompts:
-    """A stem is never changed. One that CORE's trainer could not look up goes above the rule, and a name below it."""
+    """A stem is never changed. One that CORE's trainer could not look up stands apart, with a name in its place."""
 
     def __init__(self, run: Run) -> None:
         self.instruction = run.prompt("train").text()
         self.first_ids: dict[int, str] = {}  # by the hash of a stem
 
     def multiple_choice(self, quiz: Quiz) -> list[ChatMessage]:
-        if self._can_be_looked_up(quiz):
-            above = ""
-            below = quiz.question
-        else:
-            above = f"\n{quiz.question}\n\n"
-            below = f"Which option answers the question above? (Item {digest(quiz.id)[:ITEM_DIGITS]})"
-        user = f"Choose one option.\n{above}{RULE}\n{STEM_BEGINS} {below}\n{quiz.lettered_options}"
+        user = f"Choose one option.\n{self._question(quiz)}"
         return [{"role": "system", "content": self.instruction}, {"role": "user", "content": user}]
+
+    def _question(self, quiz: Quiz) -> str:
+        def ruled_off(stem: str) -> str:
+            return f"{RULE}\n{STEM_BEGINS} {stem}\n{quiz.lettered_options}"
+
+        if self._can_be_looked_up(quiz):
+            return ruled_off(quiz.question)
+        item = f"(Item {digest(quiz.id)[:ITEM_DIGITS]})"
+        if STEM_BEGINS in quiz.question.partition(RULE)[2]:  # the trainer would stop at the stem's own marks
+            return ruled_off(f"Which option answers the question below? {item}") + f"\n\n{quiz.question}"
+        return f"\n{quiz.question}\n\n" + ruled_off(f"Which option answers the question above? {item}")
 
     def _can_be_looked_up(self, quiz: Quiz) -> bool:
         stem = quiz.question

@@ -14,8 +14,7 @@ from builders.run.rows import ChatMessage, features_of
 
 GRPO_CONFIG = """\
 # From the dataset's folder: trl grpo --config {name}/config.yaml --model_name_or_path MODEL --output_dir DIR
-dataset_name: .
-dataset_config: {name}
+dataset_name: ./data/{name}
 reward_funcs: [{name}.reward.{function}]
 num_generations: 8
 per_device_train_batch_size: 8

@@ -1,0 +1,123 @@
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from builders.quiz.open_form import has_open_form
+from builders.quiz.open_reward import compute_score
+from builders.quiz.types import Question
+
+
+def score(answer, key):
+    return compute_score("", f"So it is $\\boxed{{{answer}}}$.", key)
+
+
+@pytest.mark.parametrize(
+    ("answer", "key"),
+    [
+        ("0.5", r"$\frac{1}{2}$"),
+        (r"\dfrac12", ".50"),
+        ("-3/4", r"\(-\frac{3}{4}\)"),
+        ("−2", "-2"),
+        (r"1{,}200", r"\$1,200"),
+        (r"\$1200.00", "$1,200"),
+        (r"25\%", "0.25"),
+        ("25", "25%"),
+        (r"2\frac{1}{2}", "2.5"),
+        ("2 1/2", "5/2"),
+        ("1.5e3", r"$1.5 \times 10^{3}$"),
+        ("2^{-1}", "0.5"),
+        (r"\frac{\sqrt{2}}{2}", r"$1/\sqrt{2}$"),
+        (r"\sqrt[3]{27}", "3"),
+        ("sqrt(8)", r"$2\sqrt{2}$"),
+        (r"\frac{\pi}{2}", "π/2"),
+        (r"\left(x+1\right)^2", "$x^2 + 2x + 1$"),
+        ("n(n-1)/2", r"$\frac{n^2-n}{2}$"),
+        (r"\lambda_1 \cdot 2", r"$2\lambda_1$"),
+        ("x = 4", "4"),
+        (r"\textbf{7}", "7."),
+        (r"12 \text{ packets}", "12"),
+        (r"\binom{5}{2}", "$5!/12$"),
+        (r"\ln(e^2)", "2"),
+    ],
+)
+def test_equal_values_agree(answer, key):
+    assert score(answer, key) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "key"),
+    [
+        ("0.33", "1/3"),
+        ("2", "-2"),
+        ("-2^2", "4"),
+        ("1000000000000000000001", "$10^{21}$"),
+        ("2^{128}-1", "$2^{128}$"),
+        ("10^{-40}", "0"),
+        ("1 or 2", "2"),
+        (r"2 \text{ or } 3", "2"),
+        ("1, 2", "2"),
+        ("1,2", "12"),
+        ("1 2", "2"),
+        (r"\pm 2", "2"),
+        (r"1} or \boxed{2", "2"),
+        (r"5 \text{ million}", "5"),
+        (r"0.25\%", "25%"),
+        ("y = 2", "x = 2"),
+        ("y", "$x$"),
+        ("x_1", "$x_2$"),
+        ("x^2", "$2x$"),
+        ("0 apples", "0"),
+        ("B", "2"),
+        ("", "0"),
+        ("1/0", "1/0"),
+        ("9^{9^{9^9}}", "1"),
+        ("99999!", "1"),
+        ("(" * 150, "1"),
+    ],
+)
+def test_other_values_and_hedges_do_not(answer, key):
+    assert score(answer, key) == 0
+
+
+def test_only_the_last_box_counts():
+    assert compute_score("", r"First \boxed{1}. No, it is \boxed{2}", "2") == 1
+    assert compute_score("", r"First \boxed{2}. No, it is \boxed{1}", "2") == 0
+    assert compute_score("", r"\boxed{2}, or rather \boxed{2", "2") == 0
+    assert compute_score("", "It is 2.", "2") == 0
+
+
+@given(st.fractions(max_denominator=999, min_value=-9999, max_value=9999), st.integers(1, 9))
+def test_a_fraction_agrees_with_itself_unreduced_and_with_no_neighbour(value, factor):
+    unreduced = f"\\frac{{{value.numerator * factor}}}{{{value.denominator * factor}}}"
+    assert (score(unreduced, str(value)), score(unreduced, str(value + Fraction(1, 10**9)))) == (1, 0)
+
+
+@given(st.lists(st.sampled_from([*"019x.+-*/^!(){}[]%=_, ٣²", "\\frac", "\\sqrt", "\\ln", "\\binom", "e"])))
+def test_no_reply_makes_the_reward_raise(pieces):
+    assert score("".join(pieces), "0.123456") == 0
+
+
+@pytest.mark.parametrize(
+    ("stem", "options", "expected"),
+    [
+        ("What is the rank?", ("2", "3"), True),
+        ("What is the rank of the following matrix?", ("$2$", "None of the above"), True),
+        ("How many links join $n$ hosts?", ("$n(n-1)/2$", "$n^2$"), True),
+        ("What is the profit?", ("$1,200", "$900"), True),
+        ("By how much does it rise?", ("25%", "20%"), True),
+        ("Which of the following is prime?", ("2", "4"), False),
+        ("What is 2/4 in its lowest terms?", ("1/2", "2/4"), False),
+        ("What is the capital?", ("Ur", "Rome"), False),
+        ("How long is it, if the other is 3 m?", ("5 m", "6 m"), False),
+        ("How long does it take?", ("10ms", "20ms"), False),
+        ("When was it?", ("1914-1918", "1939-1945"), False),
+        ("What is the address?", ("10.0.0.1", "10.0.0.2"), False),
+        ("What is sent?", ("0101", "0110"), False),
+        ("What is the inverse of the product of $A$ and $B$?", ("$B^{-1}A^{-1}$", "$0$"), False),
+        ("Where do they meet?", ("(1, 2)", "(2, 1)"), False),
+    ],
+)
+def test_which_questions_are_tried_without_options(stem, options, expected):
+    assert has_open_form(Question(stem, options, "A", "")) is expected
