@@ -73,7 +73,7 @@ class SolveOpen(Step):
 
     def __init__(self, run: Run) -> None:
         self.model = run.model(SOLVER)
-        self.prompt = run.prompt("solve_open", "question")
+        self.prompt = run.prompt("solve-open", "question")
 
     def calls(self) -> list[Calls]:
         return [Calls(self.model, prompt_tokens=USUAL_PROMPT_TOKENS)]

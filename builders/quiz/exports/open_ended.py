@@ -43,7 +43,7 @@ class OpenEnded:
 
     def __init__(self, run: Run, sizes: Sizes) -> None:
         self.run = run
-        self.instruction = run.prompt("train_open").text()
+        self.instruction = run.prompt("train-open").text()
         self.sizes = sizes
         self.count = 0
 
