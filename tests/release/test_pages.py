@@ -31,7 +31,7 @@ def build_nasty_quizzes(server, settings):
     )
     twins = question(7, 8).replace("$16$", "$15$")
     server.answer = lambda body: f"{quiz(body, 4)}\n\n{twins}" if body["model"] == "writer" else competent(body)
-    quizzes.build(**settings, questions=(9, 10))
+    quizzes.build(**settings, questions=(9, 10), formats=["verl", "sft"])
 
 
 def test_the_card_has_valid_metadata_and_keeps_text_as_text(server, quiz_settings):

@@ -37,7 +37,7 @@ def push(hub, chat_settings):
 
 
 def test_every_version_stays_loadable_from_an_empty_cache(hub, server, quiz_settings, tmp_path):
-    settings = quiz_settings | {"push": True}
+    settings = quiz_settings | {"push": True, "formats": ["verl", "sft"]}
     assert cli("quizzes", settings).returncode == 0
     repo, calls = hub.repos["me/out"], len(server.requests)
     assert repo.private and len(repo.commits) == 2 and repo.tags == {"v1.0.0": repo.head}
