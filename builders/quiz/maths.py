@@ -58,6 +58,15 @@ def comparable(left: Value, right: Value) -> bool:
     return not left.is_Matrix and not right.is_Matrix
 
 
+def spelled(value: Value) -> str:
+    """In LaTeX. Roots and π become six digits."""
+    import sympy
+
+    if value.has(sympy.Float):
+        value = value.evalf(6)
+    return str(sympy.latex(value, mat_str="pmatrix", mat_delim=""))
+
+
 def _tokens(text: str) -> tuple[str, ...]:
     text = UNBRACED_FRACTION.sub(r"\\frac{\1}{\2}", plain(text))
     if "(" not in text:  # (1,200) is a pair

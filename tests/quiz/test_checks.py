@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders.quiz.checks import CHECKS, duplicate_keys
+from builders.quiz.checks.arithmetic import false_arithmetic
 from builders.quiz.types import Question
 
 
@@ -454,6 +455,19 @@ def test_a_false_step_that_gives_the_key_is_caught_in_any_words():
     assert verdict(explanation=explanation) == "false_arithmetic"
     assert verdict(explanation=explanation, answer="B") is None
     assert verdict("Which result does the mistake give?", explanation=explanation) is None
+
+
+@pytest.mark.parametrize(
+    ("claim", "value"),
+    [
+        ("3 + 2 = 6", "5"),
+        (r"\sqrt{2} = 3", "1.41421"),
+        ("(1, 2) + (3, 4) = (4, 7)", r"\begin{pmatrix}4 & 6\end{pmatrix}"),
+    ],
+)
+def test_false_arithmetic_gives_the_right_value(claim, value):
+    rejection = false_arithmetic(Question("What is it?", ("8", "9"), "A", f"So ${claim}$."))
+    assert rejection.detail == f"the explanation says ${claim}$, but the left side is ${value}$"
 
 
 def test_letters_commute_where_the_stem_says_that_they_are_numbers():

@@ -7,7 +7,7 @@ from itertools import pairwise
 from builders.errors import Rejected
 from builders.quiz.checks.sentences import asks_for_a_falsehood, is_plain, sentences
 from builders.quiz.latex import canonical, maths_spans, plain, prose_of
-from builders.quiz.maths import THOUSANDS_MARK, Value, comparable, equal, number
+from builders.quiz.maths import THOUSANDS_MARK, Value, comparable, equal, number, spelled
 from builders.quiz.types import Question
 
 Chain = list[str]  # the sides of a = b = c; one that may be part of something longer is left empty
@@ -43,13 +43,13 @@ def false_arithmetic(question: Question) -> Rejected | None:
         return None
     for sentence, following in pairwise([*sentences(question.explanation), ""]):
         for chain in _chains(sentence):
-            claim = _false_step(chain)
-            if not claim or canonical(claim) in canonical(question.question):
+            step = _false_step(chain)
+            if not step or canonical(" = ".join(step)) in canonical(question.question):
                 continue
             if OTHER_ARITHMETIC.search(" ".join([question.question, question.explanation, *question.tags])):
                 return None
             if _gives_the_key(chain, question) or is_plain(f"{sentence} {following}", question):
-                return Rejected("false_arithmetic", f"the explanation says {claim}")
+                return Rejected("false_arithmetic", _described(*step))
     return None
 
 
@@ -96,11 +96,15 @@ def _chains_in_prose(prose: str) -> Iterator[Chain]:
         yield sides
 
 
-def _false_step(chain: Chain) -> str | None:
+def _described(left: str, right: str) -> str:
+    return f"the explanation says ${left} = {right}$, but the left side is ${spelled(number(left))}$"
+
+
+def _false_step(chain: Chain) -> tuple[str, str] | None:
     for left, right in pairwise(chain):
         # Without an operation, as in 0 = 1, it is an equation that has no solution rather than a sum.
         if OPERATION.search(left) and _is_false(left, right):
-            return f"{left} = {right}"
+            return left, right
     return None
 
 
