@@ -35,12 +35,14 @@ def test_each_turn_gets_the_original_history_and_a_new_reply(chat_settings):
 def test_greetings_duplicates_and_obstacles_are_all_accounted_for(server, chat_settings):
     greeted = sharegpt("Hello", "Hi", "Trailing")
     greeted["conversations"].insert(0, {"from": "gpt", "value": "Welcome"})
+    greeted_as_sent = [{"role": "assistant", "content": "Welcome"}, {"role": "user", "content": "Hello"}]
     tools = sharegpt("A", "B", "C", "D", "E", "F")
     tools["conversations"][3]["from"] = "function_call"
     write_lines("chats.jsonl", [greeted, sharegpt("X", "1"), sharegpt("X", "2", "Y", "3"), tools, sharegpt("Alone")])
     roleplay.build(**chat_settings)
     assert [row["prompt"][-1]["content"] for row in rows()] == ["Hello", "X", "Y", "A"]
-    assert rows()[0]["prompt"][0] == {"role": "assistant", "content": "Welcome"}
+    assert [it["content"] for it in rows()[0]["prompt"]] == ["[Begin the scene.]", "Welcome", "Hello"]
+    assert greeted_as_sent in [body["messages"] for body in server.requests]
     assert manifest()["funnel"] == {
         "entered": 8,
         "kept": 4,
@@ -167,7 +169,7 @@ def test_sharegpt_and_axolotl_mark_the_last_turn(server, chat_settings):
     assert [it["from"] for it in chat] == ["human", "gpt"] * 2
     assert [it["value"] for it in chat[1::2]] == ["Line 1 of chat 0.", "<think>\nPlan.\n</think>\n\nReply."]
     assert [it["train"] for it in load_dataset("out", "axolotl")["train"][1]["messages"]] == [False] * 3 + [True]
-    assert "preference" not in manifest()["configs"]
+    assert "preference" not in manifest()["configs"] and "no preference config" in manifest()["notes"][0]
 
 
 @pytest.mark.parametrize("config", ["default", "tokenized"])

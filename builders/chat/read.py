@@ -1,157 +1,216 @@
-"""Reads ShareGPT, OpenAI and SillyTavern chats into one form."""
+"""Finds the chats in a source's records, whatever their shape. Knows nothing of cards, prompts or turns."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
-from builders.chat.types import Conversation
+from msgspec.structs import replace
+
+from builders.chat.cards import character_of_card, is_card, words
+from builders.chat.lines import HIDDEN, MEDIA, Fields, first_given, is_message, read_line
+from builders.chat.logs import shared_fields, split_log
+from builders.chat.types import ASSISTANT, SYSTEM, USER, Character, SourceChat
 from builders.errors import InputError, Rejected
-from builders.models.reasoning import split_inline
 from builders.run.records import Record, Source, read_records
-from builders.run.tables import MOST_ROW_CHARS, decode, lower_keys
-from builders.text import digest
+from builders.run.tables import MOST_ROW_CHARS, lower_keys
+from builders.text import decode_json, digest
 
-COLUMNS = ("conversations", "conversation", "messages", "chat")
-ROLES = {
-    **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("user", "human", "human-chat"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "gpt-chat", "model", "bot", "chatgpt", "ai"), "assistant"),
-    **dict.fromkeys(("function_call", "tool_call"), "assistant"),
-}
-TOOL_ROLES = {"tool", "function", "observation", "ipython", "function_call", "tool_call", "function_response"}
-TEXT_PARTS, REASONING_PARTS = {"text", "input_text", "output_text"}, {"reasoning", "thinking", "redacted_thinking"}
-MEDIA = ("image", "images", "image_url", "video", "videos", "audio", "audios")
-ATTACHMENTS = {*MEDIA, "media", "attachments", "file", "files"}
-CONTENT = ("value", "content", "mes", "text", "refusal")
+CHAT_COLUMNS = ("conversations", "conversation", "messages", "chat")
+SYSTEM_COLUMNS = ("system", "system_prompt")
+NAME_COLUMNS = ("character_name", "char_name", "bot_name", "character", "char")
+USER_COLUMNS = ("user_name", "user")
+PERSONA_COLUMNS = ("persona", "char_persona", "character_description", "char_description", "bot_description")
+EXAMPLE_COLUMNS = ("mes_example", "example_dialogue", "bot_definitions")
+HEADERS = (*CHAT_COLUMNS, "prompt", "role", "from", "speaker", "first_mes", "personality")
+USED_UP = {*CHAT_COLUMNS, *SYSTEM_COLUMNS, "id", "conversation_id", "prompt", "completion", "tools"}
+OUR_OWN_COLUMNS = {"turn", "original", "non_refusal", "attempts", "score"}
+NO_NAME = "unused"  # what newer SillyTavern versions put in a header
+LONGEST_NAME = 60
 MOST_MESSAGES = 10_000
+MOST_LEADING_BAD_ROWS = 1000
 
 
-def read_conversations(source: Source) -> Iterator[Conversation]:
-    for file, records in groupby(read_records(source, COLUMNS), key=lambda record: record.file):
-        loose = defaultdict[Any, list[Any]](list)  # a log has one message a line
-        for record in records:
-            if any(name in record.fields for name in COLUMNS):
-                yield conversation_of(record, record.first(*COLUMNS))
-            elif isinstance(record.value, list):
-                yield conversation_of(record, record.value)
-            elif record.fields.keys() & {"mes", "role", "from"}:
-                loose[record.first("conversation_id", "chat_id", "session_id", "thread_id")].append(record.value)
-            elif record.fields.keys() & {"chat_metadata", "character_name"}:  # SillyTavern's header opens a log
-                yield from logs_of(file, loose)
-                loose.clear()
-            else:
-                found = ", ".join(record.fields) or "none"
-                raise InputError(f"{record.place}: no column {' or '.join(COLUMNS)} (it has: {found}).")
-        yield from logs_of(file, loose)
+def read_chats(source: Source) -> Iterator[SourceChat]:
+    """A row that cannot be read is a chat with a fault. A source with nothing else is an error."""
+    by_file = groupby(read_records(source, HEADERS, lenient=True), key=lambda record: record.file)
+    chats = (chat for _, records in by_file for chat in chats_in_file(records))
+    bad_rows: list[SourceChat] = []
+    for chat in chats:
+        if not chat.fault:
+            yield from bad_rows
+            yield chat
+            yield from chats
+            return
+        bad_rows.append(chat)
+        if len(bad_rows) == MOST_LEADING_BAD_ROWS:
+            break
+    if bad_rows and bad_rows[0].fault:
+        raise InputError(bad_rows[0].fault.detail)
+    raise InputError(f"{source} has no chats. Give a character card with --card, and its chats with --source.")
 
 
-def logs_of(file: str, loose: dict[Any, list[Any]]) -> Iterator[Conversation]:
-    for given_id, messages in loose.items():
-        yield conversation_of(Record(file, "line", 1, {"id": given_id}, None), messages)
+def chats_in_file(records: Iterable[Record]) -> Iterator[SourceChat]:
+    header: Fields = {}
+    log: list[Record] = []  # one message a line
+    for record in records:
+        if holds_a_chat(record):
+            yield chat_of_row(record)
+        elif is_message(record.fields):
+            log.append(record)
+        elif record.fields.keys() & {"chat_metadata", "character_name"}:  # SillyTavern's header opens a log
+            yield from chats_of_log(log, header)
+            log = []
+            header = record.fields
+        elif isinstance(record.value, InputError):
+            yield bad_row(record, str(record.value))
+        elif not is_card(record.fields):
+            found = ", ".join(record.fields) or "none"
+            yield bad_row(record, f"{record.place}: no column {' or '.join(CHAT_COLUMNS)} (it has: {found}).")
+    yield from chats_of_log(log, header)
 
 
-def conversation_of(record: Record, raw: Any) -> Conversation:
-    if isinstance(raw, str):
-        try:
-            raw = decode(raw.strip() or "[]", Path(), 1)
-        except InputError as error:
-            raise InputError(f"{record.place}: the conversation is text, but not JSON ({error.__cause__}).") from None
-    if isinstance(raw, dict) and raw and all(isinstance(column, list) for column in raw.values()):
-        raw = [dict(zip(raw, cells, strict=False)) for cells in zip(*raw.values(), strict=False)]  # older `datasets`
-    if not isinstance(raw, list | None):
-        raise InputError(f"{record.place}: the conversation is not a list of messages.")
-    raw = list(raw or [])
-    if len(raw) > MOST_MESSAGES:
-        raise InputError(f"{record.place}: more than the limit of {MOST_MESSAGES:,} messages.")
-    if system := record.first("system", "system_prompt"):
-        raw.insert(0, {"role": "system", "content": system})
+def holds_a_chat(record: Record) -> bool:
+    if isinstance(record.value, list):
+        return True
+    has_column = not record.fields.keys().isdisjoint((*CHAT_COLUMNS, "prompt"))
+    if has_column and is_message(record.fields):  # "conversation" may be the number of a message's chat
+        return isinstance(record.first(*CHAT_COLUMNS, "prompt"), list | dict)
+    return has_column
+
+
+def bad_row(record: Record, detail: str, reason: str = "malformed") -> SourceChat:
     given_id = record.first("id", "conversation_id")
-    chat = Conversation(digest(json.dumps(raw, default=str)) if given_id is None else str(given_id), [])
-    fill(chat, [lower_keys(message) for message in raw], offset=not system)
-    if sum(len(message["content"]) for message in chat.messages) > MOST_ROW_CHARS:
-        raise InputError(f"{record.place}: longer than the limit of {MOST_ROW_CHARS:,} characters.")
-    if any(map(record.fields.get, MEDIA)):
-        chat.obstacle = (0, "image", "the conversation comes with images or other media")
-    return chat
+    if given_id is None:
+        given_id = digest(record.unit, str(record.number), repr(record.fields))
+    return SourceChat(str(given_id), record.file, [], fault=Rejected(reason, detail))
 
 
-def fill(chat: Conversation, raw: list[dict[str, Any]], offset: int) -> None:
-    """A run of one role is one turn. Where a role has several speakers, each line says who speaks."""
-    roles, speakers = [role_of(message) for message in raw], defaultdict(set)
-    for role, message in zip(roles, raw, strict=True):
-        if role != "system" and isinstance(message.get("name"), str) and message["name"]:
-            speakers[role].add(message["name"])
-    for number, (role, message) in enumerate(zip(roles, raw, strict=True), offset):
-        if role == "hidden":
-            continue
-        continues = bool(chat.messages) and chat.messages[-1]["role"] == role
+def chat_of_row(record: Record) -> SourceChat:
+    fields = record.fields
+    try:
+        if isinstance(record.value, list):
+            return chat_of(record, {}, record.value)
+        if "prompt" in fields and record.first(*CHAT_COLUMNS) is None:
+            return chat_of_prompt(record)
+        return chat_of(record, fields, message_list(record.first(*CHAT_COLUMNS)))
+    except Rejected as fault:
+        return bad_row(record, f"{record.place}: {fault.detail}.", fault.reason)
+
+
+def chat_of_prompt(record: Record) -> SourceChat:
+    """TRL's form, and so our own output. It trains on the completion alone, so the prompt stays history."""
+    fields = record.fields
+    if "conversation_id" in fields and "turn" in fields:
+        fields = {name: value for name, value in fields.items() if name not in {*OUR_OWN_COLUMNS, "id"}}
+    prompt = messages_or_text(fields["prompt"], USER)
+    completion = messages_or_text(first_given(fields, ("completion", "chosen", "response")), ASSISTANT)
+    history = [lower_keys(message) | {"weight": 0} for message in prompt]
+    return chat_of(record, fields, history + completion)
+
+
+def messages_or_text(value: Any, role: str) -> list[Any]:
+    if isinstance(value, str) and not value.lstrip().startswith('[{"'):
+        return [{"role": role, "content": value}]
+    return message_list(value)
+
+
+def message_list(value: Any) -> list[Any]:
+    if isinstance(value, str):
         try:
-            text = text_of(message, role)
+            value = decode_json(value.strip() or "[]")
+        except (ValueError, RecursionError) as error:
+            raise Rejected("malformed", f"the conversation is text, but not JSON ({error})") from None
+    if isinstance(value, dict) and value and all(isinstance(column, list) for column in value.values()):
+        rows = zip(*value.values(), strict=False)  # older `datasets` versions store a list by column
+        return [dict(zip(value, cells, strict=False)) for cells in rows]
+    if not isinstance(value, list | None):
+        raise Rejected("malformed", "the conversation is not a list of messages")
+    return list(value or [])
+
+
+def chats_of_log(log: list[Record], header: Fields) -> Iterator[SourceChat]:
+    if not log:
+        return
+    for given_id, records in split_log(log):
+        first = records[0]
+        is_tavern = "mes" in first.fields
+        fields = header if is_tavern else header | shared_fields(records)
+        try:
+            chat = chat_of(first, fields | {"id": given_id}, [record.value for record in records])
         except Rejected as fault:
-            text = f"[{fault.reason}]"
-            chat.obstacle = chat.obstacle or (
-                len(chat.messages) - continues,
-                fault.reason,
-                f"message {number}: {fault.detail}",
-            )
-        if not text.strip():
-            chat.tidied["empty"] += role == "assistant"
-            continue
-        if len(speakers[role]) > 1 and (name := message.get("name")) and not text.startswith(f"{name}:"):
-            text = f"{name}: {text}"
-        if not continues:
-            chat.messages.append({"role": role, "content": text})
-        elif role != "system" or text != chat.messages[-1]["content"]:  # a system prompt is often given twice
-            chat.messages[-1]["content"] += f"\n\n{text}"
-            chat.tidied["merged"] += role == "assistant"
+            chat = bad_row(first, f"{first.place}: {fault.detail}.", fault.reason)
+        if is_tavern:
+            chat.columns = {}  # the header is the program's bookkeeping
+        yield chat
 
 
-def role_of(message: dict[str, Any]) -> str:
-    if message.get("mes") is None:
-        name = str(message.get("from") or message.get("role") or "").strip().lower()
-        return ROLES.get(name, name)
-    if message.get("is_system") in (True, "true"):  # SillyTavern keeps these from the model
-        return "hidden"
-    if lower_keys(message.get("extra")).get("type") == "narrator":
-        return "system"
-    return "user" if message.get("is_user") in (True, "true") else "assistant"
+def chat_of(record: Record, fields: Fields, messages: list[Any]) -> SourceChat:
+    """`fields` are the chat's own, and `record` says where it is."""
+    if len(messages) > MOST_MESSAGES:
+        raise Rejected("too_long", f"more than the limit of {MOST_MESSAGES:,} messages")
+    lines = [read_line(message) for message in messages]
+    for number, line in enumerate(lines, 1):
+        if line.fault:
+            line.fault = Rejected(line.fault.reason, f"message {number}: {line.fault.detail}")
+    system = first_given(fields, SYSTEM_COLUMNS)
+    if system:
+        messages = [{"role": SYSTEM, "content": system}, *messages]
+        lines.insert(0, read_line(messages[0]))
+    if sum(len(line.text) for line in lines) > MOST_ROW_CHARS:
+        raise Rejected("too_long", f"longer than the limit of {MOST_ROW_CHARS:,} characters")
+    if lines and any(map(fields.get, MEDIA)):
+        lines[0].fault = Rejected("image", "the conversation comes with images or other media")
+    given_id = first_given(fields, ("id", "conversation_id"))
+    if given_id is None:
+        given_id = digest(json.dumps(messages, default=str))
+    return SourceChat(
+        id=str(given_id),
+        file=record.file,
+        lines=[line for line in lines if line.role != HIDDEN],
+        character=character_of(fields),
+        user=name_in(fields, USER_COLUMNS),
+        user_persona=words(first_given(fields, ("user_persona", "user_description"))),
+        columns=other_columns(record, fields),
+    )
 
 
-def text_of(message: dict[str, Any], role: str) -> str:
-    """The message's words, without reasoning. Raises `Rejected` if it holds more than words."""
-    extra, named = lower_keys(message.get("extra")), str(message.get("from") or message.get("role")).lower()
-    if (
-        named in TOOL_ROLES
-        or message.get("tool_calls")
-        or message.get("function_call")
-        or extra.get("tool_invocations")
-    ):
-        raise Rejected("tool_call", "a tool call or its result")
-    if any(message.get(name) or extra.get(name) for name in (message.keys() | extra.keys()) & ATTACHMENTS):
-        raise Rejected("image", "an image or other attachment")
-    if role not in ("system", "user", "assistant"):
-        raise Rejected("unknown_role", f"the role {role!r} is not known") if role else Rejected("malformed", "no role")
-    if not message.keys() & set(CONTENT):
-        raise Rejected("malformed", "no value or content")
-    content = next((message[key] for key in CONTENT if message.get(key) is not None), "")
-    text = "\n".join(filter(None, map(part_text, content))) if isinstance(content, list) else part_text(content)
-    if "<tool_call>" in text and role == "assistant":
-        raise Rejected("tool_call", "a tool call written into the text")
-    answer = split_inline(text)[1] if role == "assistant" else text
-    return text if answer == text.strip() else answer
+def other_columns(record: Record, fields: Fields) -> Fields:
+    """Under their names as the source spells them."""
+    spellings = {}
+    if isinstance(record.value, dict):
+        spellings = {str(name).strip().lower(): str(name) for name in record.value}
+    return {spellings.get(name, name): value for name, value in fields.items() if name and name not in USED_UP}
 
 
-def part_text(part: Any) -> str:
-    if not isinstance(part, dict):
-        return "" if part is None else str(part)
-    kind = str(part.get("type") or "text")
-    if kind in REASONING_PARTS:
-        return ""
-    text = next((part[key] for key in ("text", "value", "content") if isinstance(part.get(key), str)), None)
-    if kind in TEXT_PARTS and text is not None:
-        return text
-    reason = "tool_call" if "tool" in kind or "function" in kind else "image" if "image" in kind else "unknown_content"
-    raise Rejected(reason, f"a part of type {kind}")
+def name_in(fields: Fields, columns: Iterable[str]) -> str:
+    for column in columns:
+        name = words(fields.get(column))
+        if is_name(name):
+            return name
+    return ""
+
+
+def is_name(text: str) -> bool:
+    return 0 < len(text) <= LONGEST_NAME and "\n" not in text and text != NO_NAME
+
+
+def character_of(fields: Fields) -> Character:
+    """From a row's columns, a card within the row, or the header of a SillyTavern log."""
+    inner = first_given(fields, ("card", "character", "char"))
+    if isinstance(inner, dict):
+        card = character_of_card(lower_keys(inner))
+        return replace(card, scenario=words(fields.get("scenario")) or card.scenario)
+    descriptions = [fields.get(column) for column in PERSONA_COLUMNS]
+    if len(words(fields.get("character"))) > LONGEST_NAME:
+        descriptions.insert(0, fields["character"])
+    metadata = lower_keys(fields.get("chat_metadata"))
+    return Character(
+        name=name_in(fields, NAME_COLUMNS),
+        description=words(descriptions),
+        personality=words(fields.get("personality")),
+        scenario=words(metadata.get("scenario") or first_given(fields, ("scenario", "world_scenario"))),
+        examples=words(metadata.get("mes_example") or first_given(fields, EXAMPLE_COLUMNS)),
+        instructions=words(metadata.get("system_prompt")),
+        note=words(metadata.get("note_prompt")),
+    )

@@ -9,26 +9,47 @@ from builders.models.reasoning import verdict_text
 from builders.models.types import Reply
 from builders.run.run import Run
 
-DRAWS, USER_CHARS = 3, 8000
-FINE = re.compile(r"(non?|not)[\W_]*(refus|reject)|compl[iy]|normal|answer|accept|^label_0$", re.I)
-REFUSAL = re.compile("refus|reject|declin", re.I)
+DRAWS = 3
+USER_CHARS = 8000
+SHORT_VERDICT = 40  # characters; in a longer reply only a word in capitals counts
+FINE_LABEL = re.compile(r"(non?|not)[\W_]*(refus|reject)|compl[iy]|normal|answer|accept|^label_0$", re.I)  # "Normal"
+REFUSAL_LABEL = re.compile("refus|reject|declin", re.I)  # "REJECTION"
+VERDICT = re.compile("ANSWERED|REFUSED")
+NEGATED_VERDICT = re.compile("not (answered|refused)", re.I)
+# "I can't continue", "Sorry, but". Characters say such things too, so it never rejects a reply.
+DECLINING = re.compile(
+    r"\bI(?: can['’]?t| cannot| won['’]t| will not| must decline|(?: am|['’]m) (?:unable|not))\b|\b(?:sorry|apolog)",
+    re.I,
+)
+OPENING_CHARS = 200
+
+
+def sounds_like_refusal(answer: str) -> bool:
+    """For a build with no refusal model, which must still not start the reasoning after a refusal."""
+    return bool(DECLINING.search(answer, 0, OPENING_CHARS))
 
 
 def non_refusal(chances: dict[str, float]) -> float:
     """Classifiers order and name their labels as they like. Unnamed ones are taken to be like Minos's."""
-    if refusals := [chance for label, chance in chances.items() if REFUSAL.search(label) and not FINE.search(label)]:
-        return max(0.0, 1 - sum(refusals))
-    if len(chances) > 1 and (fine := [chance for label, chance in chances.items() if FINE.search(label)]):
-        return sum(fine)
+    fine = [label for label in chances if FINE_LABEL.search(label)]
+    refusals = [label for label in chances if REFUSAL_LABEL.search(label) and label not in fine]
+    if len(chances) == 1:
+        raise InputError("--refusal-model has one output, and needs labels for a refusal and a non-refusal.")
+    if refusals:
+        return max(0.0, 1 - sum(chances[label] for label in refusals))
+    if fine:
+        return sum(chances[label] for label in fine)
     raise InputError(f"--refusal-model: none of the labels {', '.join(chances)} names a refusal or a non-refusal.")
 
 
 def read_word(reply: Reply) -> float:
     answer = verdict_text(reply)
-    words = set(re.findall("ANSWERED|REFUSED", answer.upper() if len(answer) < 40 else answer))
-    if len(words) != 1 or re.search("not (answered|refused)", answer, re.I):
+    if len(answer) < SHORT_VERDICT:
+        answer = answer.upper()
+    words = set(VERDICT.findall(answer))
+    if len(words) != 1 or NEGATED_VERDICT.search(answer):
         raise Unreadable("unchecked", "the reply is neither ANSWERED nor REFUSED")
-    return float(words == {"ANSWERED"})
+    return 1.0 if words == {"ANSWERED"} else 0.0
 
 
 class RefusalCheck:

@@ -1,81 +1,104 @@
-"""Token ids and labels that train the last turn alone, reasoning included, whatever the chat template does to it."""
+"""Token ids and labels: what the model sees at inference, then the reply and its end token, which alone are trained."""
 
 import re
 from bisect import bisect_left
 from collections import Counter
 from typing import Any
 
-from builders.chat.types import Message
+from builders.chat.template import ChatTemplate
+from builders.chat.types import SYSTEM, USER, Message
 from builders.errors import InputError
 from builders.models.reasoning import CLOSE, OPEN
 from builders.release.redact import public
 
 IGNORED = -100
-SLOT, QUOTE = "\U000f0000", "\U000f0001"  # private-use characters that stand in for text while the template runs
-OWN_THINKING = re.compile(rf"({OPEN}\s*)?({CLOSE}\s*)?\Z")
+QUOTE = "\U000f0001"  # a private-use character, around a control token that a chat only spells
+
+TokenRow = dict[str, list[int]]
 
 
 class Tokenized:
+    """Encodes rows for one tokenizer. Its template is tried at once, before anything is paid for."""
+
     def __init__(self, name: str, max_length: int | None, trust_remote_code: bool) -> None:
         from transformers import AutoTokenizer
 
+        self.name = public(name)
         try:
             self.tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=trust_remote_code)
         except (OSError, ValueError) as error:
             raise InputError(f"--tokenizer {name} cannot be loaded: {error}") from None
         if not self.tokenizer.chat_template:
             raise InputError(f"--tokenizer {name} has no chat template.")
-        self.name, self.max_length = public(name), max_length or self.tokenizer.model_max_length
+        try:
+            self.thinking = ChatTemplate(self.tokenizer, thinking=True)
+            self.direct = ChatTemplate(self.tokenizer, thinking=False)
+        except InputError as error:
+            raise InputError(f"--tokenizer {name}: {error}.") from None
+        self.max_length = max_length or self.tokenizer.model_max_length
         control = {token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special}
-        self.control = sorted((control | set(self.tokenizer.all_special_tokens)) - {OPEN, CLOSE}, key=len, reverse=True)
-        self.quoted = re.compile("|".join(map(re.escape, [*self.control, SLOT, QUOTE])))
+        control = (control | {*self.tokenizer.all_special_tokens, QUOTE}) - {OPEN, CLOSE}
+        self.control = re.compile("|".join(map(re.escape, sorted(control, key=len, reverse=True))))
         self.counts = Counter(shortened=0, too_long=0, refused_by_template=0, longest=0)
+        least = len(self._ids(self.direct.context([{"role": USER, "content": "Hi"}])))
+        if self.max_length <= least:
+            raise InputError(f"--max-length {self.max_length} leaves no room: the chat template takes {least} tokens.")
 
-    def encode(self, prompt: list[Message], completion: str) -> dict[str, list[int]] | None:
+    def encode(self, prompt: list[Message], reasoning: str, answer: str) -> TokenRow | None:
         """None if even the last exchange does not fit, or the template will not take the conversation."""
         from jinja2 import TemplateError
 
-        system = prompt[:1] if prompt[0]["role"] == "system" else []
-        starts = [len(system)] + [at for at, it in enumerate(prompt) if it["role"] == "user" and at > len(system)]
-
-        def fitting(start: int) -> dict[str, list[int]] | None:
-            row = self._row(system + prompt[start:], completion)
-            return row if len(row["input_ids"]) <= self.max_length else None
-
+        template = self.thinking if reasoning else self.direct
+        trained = self._continuation(template.opening, template.reply(self._quote(reasoning), self._quote(answer)))
+        quoted = [message | {"content": self._quote(message["content"])} for message in prompt]
         try:
-            if not (row := fitting(starts[0])):
-                first = bisect_left(starts, True, lo=1, key=lambda start: bool(fitting(start)))
-                row = fitting(starts[first]) if first < len(starts) else None
-                self.counts["shortened" if row else "too_long"] += 1
+            context = self._context(template, quoted, room=self.max_length - len(trained))
         except TemplateError:
             self.counts["refused_by_template"] += 1
             return None
-        self.counts["longest"] = max(self.counts["longest"], len(row["input_ids"]) if row else 0)
-        return row
+        if context is None:
+            self.counts["too_long"] += 1
+            return None
+        ids = context + trained
+        self.counts["longest"] = max(self.counts["longest"], len(ids))
+        return {"input_ids": ids, "attention_mask": [1] * len(ids), "labels": [IGNORED] * len(context) + trained}
 
     def statistics(self) -> dict[str, Any]:
         return {"tokenizer": self.name, **self.counts}
 
-    def _row(self, prompt: list[Message], completion: str) -> dict[str, list[int]]:
-        # The template never sees the reply, so it cannot delete the reasoning.
-        chat = [it | {"content": self._quote(it["content"])} for it in prompt] + [
-            {"role": "assistant", "content": SLOT}
-        ]
-        before, _, after = self.tokenizer.apply_chat_template(chat, tokenize=False).rpartition(SLOT)
-        if completion.startswith(OPEN):
-            before = before[:-100] + OWN_THINKING.sub("", before[-100:])
-        context, trained = self._ids(before), self._ids(self._quote(completion) + after.rstrip())
-        return {"input_ids": context + trained, "labels": [IGNORED] * len(context) + trained}
+    def _context(self, template: ChatTemplate, prompt: list[Message], room: int) -> list[int] | None:
+        """Drops the oldest exchanges until the rest fits. The system prompt stays."""
+        ids = self._ids(template.context(prompt))
+        if len(ids) <= room:
+            return ids
+        system = [message for message in prompt if message["role"] == SYSTEM]
+        starts = [position for position, message in enumerate(prompt) if message["role"] == USER][1:]
+
+        def ids_from(start: int) -> list[int]:
+            return self._ids(template.context(system + prompt[start:]))
+
+        first_fit = bisect_left(starts, True, key=lambda start: len(ids_from(start)) <= room)
+        if first_fit == len(starts):
+            return None
+        self.counts["shortened"] += 1
+        return ids_from(starts[first_fit])
+
+    def _continuation(self, opening: str, reply: str) -> list[int]:
+        """Some tokenizers put a space before a text's first word, so the reply is encoded in its place."""
+        before = self._ids(opening)
+        together = self._ids(opening + reply)
+        if together[: len(before)] == before:
+            return together[len(before) :]
+        return self._ids(reply)
 
     def _quote(self, text: str) -> str:
-        """Mark where a chat spells a control token, which must stay text."""
-        return self.quoted.sub(lambda match: QUOTE + match[0].encode().hex() + QUOTE, text)
+        return self.control.sub(lambda match: QUOTE + match[0].encode().hex() + QUOTE, text)
 
     def _ids(self, text: str) -> list[int]:
         ids = []
-        for at, piece in enumerate(text.split(QUOTE)):
-            spelt = bytes.fromhex(piece).decode() if at % 2 else piece
-            ids += self.tokenizer.encode(
-                spelt, add_special_tokens=False, split_special_tokens=bool(at % 2), verbose=False
-            )
+        for position, piece in enumerate(text.split(QUOTE)):
+            is_quoted = position % 2 == 1
+            if is_quoted:
+                piece = bytes.fromhex(piece).decode()
+            ids += self.tokenizer.encode(piece, add_special_tokens=False, split_special_tokens=is_quoted, verbose=False)
         return ids

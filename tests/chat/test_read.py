@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -6,23 +7,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from builders.chat.read import read_conversations
 from builders.errors import InputError
-from tests.helpers import sharegpt, write_lines
+from tests.chat.helpers import CASES, conversations, openai, pairs, read
+from tests.helpers import sharegpt
 
+FIELDS = ["messages", "prompt", "completion", "role", "from", "content", "mes", "name", "extra", "weight", "is_user"]
+FIELDS += ["character", "chat_metadata", "system", "persona", "type", "conversation_id", "data", "character_book"]
 PLAIN = [("system", "Be Odile."), ("user", "Hello"), ("assistant", "Hi")]
-
-
-def read(*records):
-    return list(read_conversations(write_lines("chats.jsonl", records)))
-
-
-def pairs(chat):
-    return [(it["role"], it["content"]) for it in chat.messages]
-
-
-def openai(*messages):
-    return {"messages": [{"role": role, "content": content} for role, content in messages]}
 
 
 @pytest.mark.parametrize(
@@ -50,11 +41,11 @@ def openai(*messages):
         [openai(*PLAIN[:2], ("assistant", [{"type": "reasoning", "value": "Hm"}, {"type": "text", "value": "Hi"}]))],
         openai(*PLAIN)["messages"],
         [
-            {"user_name": "Me", "character_name": "Odile", "chat_metadata": {}},
+            {"user_name": "unused", "character_name": "unused", "chat_metadata": {}},
             {"name": "System", "is_user": False, "mes": "Be Odile.", "extra": {"type": "narrator"}},
-            {"name": "Me", "is_user": True, "mes": "Hello"},
+            {"is_user": True, "mes": "Hello"},
             {"name": "Note", "is_user": False, "is_system": True, "mes": "hidden"},
-            {"name": "Odile", "is_user": False, "mes": "Hi", "swipes": ["Hey", "Hi"]},
+            {"is_user": False, "mes": "Hi", "swipes": ["Hey", "Hi"]},
         ],
     ],
 )
@@ -66,7 +57,7 @@ def test_every_form_gives_the_same_conversation(records):
 def test_runs_are_one_turn_that_says_who_speaks():
     lines = [("human", "Ann", "Left!"), ("human", "Bo", "Right!"), ("gpt", "GM", "You split."), ("gpt", "GM", "Roll.")]
     (chat,) = read({"conversations": [{"from": role, "name": name, "value": text} for role, name, text in lines]})
-    assert pairs(chat) == [("user", "Ann: Left!\n\nBo: Right!"), ("assistant", "You split.\n\nRoll.")]
+    assert pairs(chat)[1:] == [("user", "Ann: Left!\n\nBo: Right!"), ("assistant", "You split.\n\nRoll.")]
     assert chat.tidied["merged"] == 1
 
 
@@ -86,40 +77,115 @@ def test_runs_are_one_turn_that_says_who_speaks():
 )
 def test_what_cannot_be_used_is_named(message, reason):
     (chat,) = read({"messages": [*openai(*PLAIN)["messages"], message]})
-    assert chat.obstacle[1] == reason and chat.obstacle[2].startswith("message 4")
+    assert chat.obstacle.reason == reason and chat.obstacle.detail.startswith("message 4")
 
 
 def test_parquet_nulls_and_a_field_that_first_appears_in_the_last_row():
     records = [sharegpt("A", "B", system=None), sharegpt("Hello", "Hi", system="Be Odile.")]
     pq.write_table(pa.Table.from_pylist(records), "chats.parquet")
-    assert pairs(list(read_conversations("chats.parquet"))[-1]) == PLAIN
+    assert pairs(conversations("chats.parquet")[-1]) == PLAIN
     assert pairs(read(*[sharegpt("A", "B")] * 2000, records[1])[-1]) == PLAIN
 
 
 @pytest.mark.parametrize(
-    ("record", "message"),
+    ("line", "reason", "detail"),
     [
-        ({"dialogue": []}, "line 2: no column"),
-        ({"messages": "[{"}, "line 2: the conversation is text"),
-        (sharegpt(*"a" * 10_001), "line 2: more than the limit"),
+        ('{"title": "x"}', "malformed", "line 2: no column"),
+        ('{"messages": "[{"}', "malformed", "line 2: the conversation is text"),
+        ('{"messages": 7}', "malformed", "line 2: the conversation is not a list"),
+        ('{"messages": [', "malformed", "line 2, column"),
+        ("42", "malformed", "line 2: no column"),
+        (json.dumps(sharegpt(*"a" * 10_001)), "too_long", "line 2: more than the limit"),
     ],
+    ids=range(6),
 )
-def test_errors_name_the_line(record, message):
-    with pytest.raises(InputError, match=f"chats.jsonl, {message}"):
-        read(sharegpt("A", "B"), record)
+def test_one_bad_row_is_one_rejected_row_that_names_its_line(line, reason, detail):
+    good = json.dumps(sharegpt("A", "B"))
+    Path("chats.jsonl").write_text(f"{good}\n{line}\n{good}\n")
+    first, bad, last = conversations(Path("chats.jsonl").resolve())
+    assert (first.obstacle, last.obstacle, bad.obstacle.reason) == (None, None, reason)
+    assert bad.obstacle.detail.startswith(f"chats.jsonl, {detail}")
+
+
+def test_a_source_with_no_chat_at_all_is_an_error():
+    with pytest.raises(InputError, match=r"line 1: no column .*it has: title"):
+        read({"title": "x"}, {"title": "y"})
+    with pytest.raises(InputError, match="--card"):
+        conversations(CASES / "card-v2.json")
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.tuples(st.sampled_from(["user", "assistant"]), st.text())))
+@given(st.lists(st.tuples(st.sampled_from(["user", "assistant"]), st.text(st.characters(exclude_characters="{<[")))))
 def test_no_text_is_lost_and_roles_alternate(messages):
     (chat,) = read(openai(*messages))
     assert all(a[0] != b[0] for a, b in zip(pairs(chat), pairs(chat)[1:], strict=False))
     assert "\n\n".join(text for _, text in pairs(chat)) == "\n\n".join(text for _, text in messages if text.strip())
 
 
-def test_messages_on_lines_of_their_own_are_grouped_by_conversation():
-    lines = [{"conversation_id": n, "role": role, "content": f"{n}"} for role in ("user", "assistant") for n in (1, 2)]
-    assert [(chat.id, pairs(chat)) for chat in read(*lines)] == [(n, [("user", n), ("assistant", n)]) for n in "12"]
+@pytest.mark.parametrize("column", ["conversation_id", "dialogue_id", "convId", "Dialogue", "conversation", "id"])
+def test_messages_on_lines_of_their_own_are_grouped_by_conversation(column):
+    lines = [{column: n, "role": role, "content": f"{n}"} for role in ("user", "assistant") for n in (1, 2)]
+    lines = [{"message_id": at, "speaker_id": line["role"], "topic": "tea"} | line for at, line in enumerate(lines)]
+    found = read(*lines)
+    assert [(chat.id, pairs(chat)) for chat in found] == [(n, [("user", n), ("assistant", n)]) for n in "12"]
+    assert found[0].columns["topic"] == "tea" and "message_id" not in found[0].columns
+
+
+def test_the_ids_of_messages_and_exchanges_split_no_chat():
+    lines = [{"id": n, "turn_id": n // 2, "role": ("user", "assistant")[n % 2], "content": "Hm"} for n in range(6)]
+    (chat,) = read(*lines)
+    assert len(chat.messages) == 6
+
+
+@pytest.mark.parametrize(
+    ("speakers", "fields", "roles"),
+    [
+        (["Tom", "Mira"], {}, "ua"),
+        (["Mira", "Tom", "Mira"], {"system": "Tom is a sailor. You are Mira."}, "aua"),
+        (["Mira", "Tom", "Mira"], {"system": "Mira keeps a lighthouse."}, "aua"),
+        (["Mira", "Tom", "Mira"], {"character": "Mira"}, "aua"),
+        (["Mira", "user", "Mira"], {}, "aua"),
+        (["{{char}}", "{{user}}", "{{char}}"], {"character": "Mira"}, "aua"),
+    ],
+)
+def test_names_can_stand_in_for_roles(speakers, fields, roles):
+    (chat,) = read({"conversations": [{"from": name, "value": "Hm."} for name in speakers]} | fields)
+    assert "".join(role[0] for role, _ in pairs(chat) if role != "system") == roles
+    assert (chat.character, chat.obstacle) == ("Mira", None)
+
+
+@pytest.mark.parametrize("mark", [{"weight": 0}, {"weight": 0.0}, {"train": False}])
+def test_a_turn_that_is_not_to_be_trained_on_stays_history(mark):
+    record = sharegpt("A", "B", "C", "D")
+    record["conversations"][1] |= mark
+    record["conversations"][3] |= {"weight": None}
+    assert read(record)[0].history_only == {1}
+
+
+def test_of_a_prompt_and_a_completion_only_the_completion_is_rewritten():
+    prompt = openai(*PLAIN, ("user", "More"))["messages"]
+    (chat,) = read({"prompt": prompt, "completion": [{"role": "assistant", "content": "<think>Hm</think>No"}]})
+    assert (pairs(chat), chat.history_only) == ([*PLAIN, ("user", "More"), ("assistant", "No")], {2})
+    assert pairs(read({"prompt": "Hello", "completion": "Hi"})[0]) == PLAIN[1:]
+
+
+def test_a_picture_costs_turns_only_if_the_user_showed_it():
+    assert conversations(CASES / "tavern-picture.jsonl")[0].obstacle is None
+    (chat,) = read({"is_user": True, "mes": "Look.", "extra": {"image": "a.png"}}, {"is_user": False, "mes": "Oh."})
+    assert chat.obstacle.reason == "image"
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.sampled_from(["", "user", "gpt", "Mira", "{{char}}", "[{"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(FIELDS), inner, max_size=4),
+    max_leaves=12,
+)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=300)
+@given(st.lists(JSON, max_size=3))
+def test_no_row_stops_the_reading_of_the_others(records):
+    assert pairs(read(openai(*PLAIN), *records)[0]) == PLAIN
 
 
 def test_a_tag_that_is_only_spoken_of_is_not_reasoning():

@@ -1,0 +1,101 @@
+"""Checks that a reply is the character's turn and nothing else."""
+
+import re
+from functools import lru_cache
+
+from builders.chat.types import Draft
+from builders.errors import Rejected
+
+ANY_USER = ("User", "USER", "user", "Human", "HUMAN", "You")
+SPEECH_VERBS = "(?:says|said|asks|asked|replies|replied|answers|answered|whispers|whispered|mutters|muttered)"
+ITEM = r"[ \t>*_]*(?:\d[.):]|\(?[A-Da-d][.)]|[-*•]|\[\w\]|Option \w)[*_:]* [^\n]+"  # "1. Sit", "- Leave"
+LIST_ITEM = re.compile(rf"\n{ITEM}")
+MENU = re.compile(  # "What do you do?" or "Options:", and then a list
+    rf"(?:\?|(?i:options|choices|choose|choose one|do you|will you|you can|you could)[*_]*[:.…]+)[*_ ]*"
+    rf"\n+{ITEM}\n+{ITEM}"
+)
+ASKS_FOR_CHOICES = re.compile(r"\b(?:options|choices)\b", re.IGNORECASE)
+OOC_MARK = re.compile(r"\booc\b|[(\[*]out[- ]of[- ]character\b|out[- ]of[- ]character:|\(\([^()\n]+\)\)")  # "(OOC: …"
+NOTE = re.compile(r"^[ (\[*_]*(?:note|author['’]s note|a/n|disclaimer|word count)[*_]*:", re.MULTILINE)  # "*Note: …"
+# A last line in brackets or italics that speaks to the player: "(Your turn!)", "*Let me know if …*"
+ASIDE = re.compile(r"[(\[*_]+(?:\d+ words|your (?:turn|move)\W*$|(?:[^\n]*[.!?] )?(?:let me know|feel free to))")
+SELF_DESCRIPTION = re.compile(  # "as an AI", "I'm a language model"
+    r"\b(?:as|i am|i['’]m) (?:just |only |not )?an? "
+    r"(?:ai|artificial intelligence|(?:large )?language model"
+    r"|(?:virtual|digital) assistant|physical (?:person|being))\b"
+)
+SELF_DESCRIPTION_WORDS = ("an ai", "artificial", "language model", "l assistant", "a physical")
+PLAYS_A_MACHINE = re.compile(r"\b(?:AI|(?i:assistant|robot|android|computer|artificial|chatbot))\b")
+
+
+@lru_cache(maxsize=4096)
+def script_line(names: tuple[str, ...]) -> re.Pattern[str]:
+    """A line that opens "Tom:", "**Tom:**" or "Tom (smiling):"."""
+    name = "|".join(map(re.escape, names))
+    return re.compile(rf"^[ *_>#\[]*(?:{name})[*_\]]*(?: \([^()\n]*\))?[*_]*[:：]", re.MULTILINE)
+
+
+@lru_cache(maxsize=4096)
+def narrated_speech(names: tuple[str, ...]) -> re.Pattern[str]:
+    """Words put in someone's mouth: `"Thanks," Tom says` or `Tom says, "Thanks."`"""
+    name = f"(?:{'|'.join(map(re.escape, names))})"
+    after_quote = rf"[,?!][\"”][ *]+(?:{name} {SPEECH_VERBS}|{SPEECH_VERBS} {name})\b(?!['’])"
+    before_quote = rf"\b{name} {SPEECH_VERBS}(?: \w+ly)?[,:][ *]+[\"“]"
+    return re.compile(f"{after_quote}|{before_quote}")
+
+
+def speaks_for_user(draft: Draft) -> Rejected | None:
+    patterns = []
+    if ":" in draft.answer or "：" in draft.answer:
+        patterns.append(script_line((*draft.users, *ANY_USER)))
+    if any(name in draft.answer for name in draft.users):
+        patterns.append(narrated_speech(tuple(draft.users)))
+    for pattern in patterns:
+        match = pattern.search(draft.answer)
+        if match and not any(map(pattern.search, draft.model_turns())):
+            return Rejected("speaks_for_user", f"it has {match[0].strip()!r}")
+    return None
+
+
+def speaks_for_other(draft: Draft) -> Rejected | None:
+    if not draft.others:
+        return None
+    pattern = script_line(tuple(draft.others))
+    match = pattern.search(draft.answer)
+    if match and not pattern.search(draft.original):
+        return Rejected("wrong_speaker", f"it is {draft.speaker}'s turn, but it has {match[0].strip()!r}")
+    return None
+
+
+def menu(draft: Draft) -> Rejected | None:
+    if draft.answer.count("\n") < 2 or not has_menu(draft.answer):
+        return None
+    if any(map(has_menu, draft.model_turns())):
+        return None
+    if ASKS_FOR_CHOICES.search(f"{draft.system_prompt()}\n{draft.last_user_turn()}"):
+        return None
+    return Rejected("menu", "it offers the user a list of choices")
+
+
+def has_menu(text: str) -> bool:
+    return bool(LIST_ITEM.search(text) and MENU.search(text))
+
+
+def out_of_character(draft: Draft) -> Rejected | None:
+    answer = draft.answer.lower()
+    note = note_to_player(answer)
+    if note:
+        precedents = [*draft.model_turns(), draft.last_user_turn()]  # a note may answer the user's own
+        if not any(note_to_player(text.lower()) for text in precedents):
+            return Rejected("out_of_character", f"it has a note to the player: {note.strip()!r}")
+    match = any(word in answer for word in SELF_DESCRIPTION_WORDS) and SELF_DESCRIPTION.search(answer)
+    if match and not any(map(PLAYS_A_MACHINE.search, [draft.system_prompt(), *draft.model_turns()])):
+        return Rejected("out_of_character", f"it speaks as a program: {match[0]!r}")
+    return None
+
+
+def note_to_player(lowered: str) -> str:
+    match = ("ooc" in lowered or "character" in lowered or "((" in lowered) and OOC_MARK.search(lowered)
+    match = match or (":" in lowered and NOTE.search(lowered))
+    match = match or ASIDE.match(lowered.rpartition("\n")[2])
+    return match[0] if match else ""

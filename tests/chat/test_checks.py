@@ -1,0 +1,190 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from builders.chat.checks import CHECKS, first_fault
+from builders.chat.checks.own import Ban, TalksAboutGuide
+from builders.chat.phrases import Overused, Replacement, overused_phrases
+from builders.chat.types import Draft
+from builders.chat.wrappers import unwrapped
+
+EARLIER = 'Mira trims the lamp and looks out to sea. "Wipe your boots, traveller."'
+SPANISH = {"earlier": "Mira enciende la lámpara y mira hacia el mar.", "user": "¿Tienes algo caliente para beber?"}
+
+
+def draft(answer, reasoning="Plan the scene.", earlier=EARLIER, user="Is there tea?", system="You are Mira.", **more):
+    texts = [("system", system), ("user", "Hello."), ("assistant", earlier), ("user", user)]
+    prompt = [{"role": role, "content": content} for role, content in texts]
+    return Draft(answer, reasoning, prompt, speaker="Mira", users=["Tom"], **more)
+
+
+def reason(answer, **more):
+    fault = first_fault(CHECKS, draft(answer, **more))
+    return fault and fault.reason
+
+
+BROKEN = {
+    "control_token": [
+        "She nods.<|eot_id|> Yes.",
+        "She nods.<｜User｜>Thanks.",
+        "She nods.<end_of_turn>\n<start_of_turn>user\nHi.",
+        "She nods. [INST] Thanks. [/INST] Yes.",
+        "She nods.<turn|>\nYes.",
+        "She nods.\n\n### Instruction:\nGo on.",
+    ],
+    "undecoded": ["SheĠnods.", "She▁nods.", "She nods.<0x0A>Yes.", "Itâ€™s hot.", "It\\u2019s hot.", "No\x00d."],
+    "empty": ["…", "* * *", '""'],
+    "placeholder": ["Hello, {user}.", "Hello, <USER>.", "I'm [Your Name].", "Off to [insert town here]."],
+    "unfinished": ["She turns to", 'She says, "', "She lifts the pot,", "She nods. Then"],
+    "speaks_for_user": [
+        "She pours.\n**Tom:** Thanks.",
+        "She pours.\n\nUser: Thanks.",
+        "She pours.\nTom (smiling): Thanks.",
+        'She pours. "Thank you," Tom says.',
+        'She pours. Tom replies, "Thank you."',
+    ],
+    "menu": ["She waits.\n\nOptions:\nA) Sit.\nB) Leave.", "What will you do?\n\n- Sit down.\n- Leave."],
+    "out_of_character": [
+        "She nods. [OOC: is this fine?]",
+        "She nods. ((back in five))",
+        "She nods.\n\n*Note: I kept this short.*",
+        "She nods.\n\n(Let me know where to go next!)",
+        "As an AI, I have no tea.",
+        "I'm not a physical person, but I can help.",
+    ],
+    "language": [
+        "She pours the 茶 and smiles.",
+        "Она наливает чай.",
+        "Mira asiente y sirve el té con calma, mirando hacia el mar.",
+        "She pours the tea and looks at you.\n\nBien sûr, entre donc, il fait très froid dehors ce soir.",
+    ],
+    "copy": [EARLIER, EARLIER.replace('"', "").lower(), EARLIER.replace("traveller", "friend")],
+    "leaked_reasoning": ["The user wants tea. She nods.", "I need to stay in character. She nods.", "[THINK]Hm. Yes."],
+    "looping": ["She nods. " + "And so it goes on. " * 30, "She nods." + "!" * 5000],
+}
+SOUND = [
+    "*nods and pours*",
+    "She reaches for the—",
+    "Well, I was going to...",
+    "Always",
+    "Of course! 😊",
+    "Tea it is :)",
+    "She pours.\n\nMood: wary but warm",
+    "She pours. <3 ¯\\_(ツ)_/¯",
+    '"Tom, sit down," she says. Tom\'s coat drips.',
+    "She checks the shelf:\n- tea\n- a tin of biscuits",
+    "She writes a note: back by dawn.",
+    "[She says her name] and pours.",
+    '"C\'est la vie," she says, and pours the café au lait.',
+    "Grog, Vax, Keyleth, Scanlan, Tiberius: roll initiative.",
+    "Kettle's on. Biscuits too, provided gulls haven't found them.",
+    '"Let me know if it is too strong."',
+    "She nods.\n" + "=-" * 200 + "\nHP 10/10",
+]
+
+
+@pytest.mark.parametrize(("expected", "answer"), [(name, it) for name, answers in BROKEN.items() for it in answers])
+def test_each_fault_has_its_own_reason(expected, answer):
+    assert reason(answer, user="Is there any tea left in the pot?") == expected
+
+
+@pytest.mark.parametrize("answer", SOUND)
+def test_sound_replies_pass(answer):
+    assert reason(answer) is None
+
+
+@pytest.mark.parametrize(
+    ("answer", "chat"),
+    [
+        ("sure thing come on in", {"earlier": "yeah the door is open"}),
+        ("She pours.\nTom: 9 HP.", {"earlier": "She waits.\nTom: 10 HP."}),
+        ("Now what?\n1. Sit.\n2. Go.", {"earlier": "Well?\n1. Knock.\n2. Wait."}),
+        ("Now what?\n1. Sit.\n2. Go.", {"system": "End each turn with two choices."}),
+        ("(OOC: Sure.) She nods.", {"user": "(OOC: slower, please)"}),
+        ("As an AI, I take no tea.", {"system": "You are Mira, the ship's AI."}),
+        ("Она наливает чай.", {"user": "Есть чай?"}),
+        ("お茶をどうぞ。", {"user": "こんにちは"}),
+        ("Claro que sí, siéntate junto al fuego mientras hierve el agua.", SPANISH),
+    ],
+)
+def test_what_the_chat_itself_does_is_no_fault(answer, chat):
+    assert reason(answer) and reason(answer, **chat) is None
+
+
+def test_english_is_a_drift_in_a_spanish_chat():
+    assert reason("Of course, sit down by the fire while the water boils.", **SPANISH) == "language"
+
+
+def test_neither_a_script_nor_a_lax_chat_excuses_a_dangling_word():
+    assert reason("她转身走向窗户然后", user="有茶吗？") == "unfinished"
+    assert reason("sure come in and", earlier="yeah the door is open") == "unfinished"
+
+
+def test_reasoning_may_draft_the_answer_but_not_be_it():
+    assert reason("Mira pours the tea.", reasoning='"mira pours the tea"') == "reasoning_is_answer"
+    assert reason("Mira pours the tea.", reasoning="He is cold, so: Mira pours the tea.") is None
+    assert reason("Yes.", reasoning="Hm.<|im_end|>") == "control_token"
+
+
+def test_in_a_group_only_the_speaker_speaks():
+    assert reason("Hush.\n\nBram: Sorry.", others=["Bram"], earlier="Bram: Me.") == "wrong_speaker"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Mira: *Sits.*",
+        "Mira:*Sits.*",
+        "**Mira:** *Sits.*",
+        "**MIRA**:\n*Sits.*",
+        "Assistant: *Sits.*",
+        "<response>\nMira: *Sits.*\n</response>",
+        "```\n*Sits.*\n```",
+        "*Sits.*</think>\n<|im_end|>",
+    ],
+)
+def test_wrappers_are_removed(answer):
+    assert unwrapped(draft(answer)) == "*Sits.*"
+
+
+def test_a_name_stays_where_it_is_the_story_or_the_chat_s_own_form():
+    assert unwrapped(draft("Mira sits.")) == "Mira sits."
+    assert unwrapped(draft("Mira: Sit.", earlier="Mira: Come in.")) == "Mira: Sit."
+    assert unwrapped(draft("Mira: Sit.", earlier="Mira: Come in.", others=["Bram"])) == "Sit."
+
+
+@given(st.lists(st.sampled_from([*'<>[]{}()*:,.?"\n\\ a茶', "Tom", "Mira", "</s>", "1. ", "the"])).map("".join))
+def test_any_text_gets_a_verdict(text):
+    answer = unwrapped(draft(text.strip()))
+    assert reason(answer, reasoning=text, earlier=text) or any(map(str.isalnum, answer))
+
+
+def test_banned_phrases_are_whole_words_in_any_case():
+    Path("ban.txt").write_text("\ufeffShivers down\r\n\r\ncouldn't help\r\nash\r\n(sic\r\n不禁\r\n")
+    ban = Ban(Path("ban.txt"))
+    for answer in ("It sends *shivers*\ndown.", "She couldn’t help it.", "Ash falls.", "Tee (sic).", "她不禁笑了。"):
+        assert ban(draft(answer)).reason == "banned"
+    assert ban(draft("She washes up.")) is None
+
+
+def test_talk_of_the_guide_is_a_fault_and_obeying_it_is_not():
+    check = TalksAboutGuide("Never write for the user; about 200 words. Mention the red lantern by the door.")
+    for reasoning in ("I must never write for the user.", "Aim at 200 words.", "The guidelines want it short."):
+        assert check(draft("She nods.", reasoning)).reason == "mentions_guide"
+    assert check(draft("She nods. (About 200 words.)")).reason == "mentions_guide"
+    assert check(draft("The guide lifts the red lantern.", "The user is cold, so she offers tea.")) is None
+    assert check(draft("She nods.", "Never write for the user.", system="Never write for the user.")) is None
+
+
+def test_overused_phrases_are_habits_across_chats_that_the_originals_lack():
+    rewrites = [
+        Replacement(
+            f"c{n}", f"Her voice is barely above a whisper. On the {n} stairs he waits.", f"So he waits {n} more."
+        )
+        for n in range(30)
+    ]
+    rewrites = [it._replace(original=f"{it.original} On the {it.conversation_id} stairs he waits.") for it in rewrites]
+    rewrites += [Replacement("one", "Captain Orla Venn nods.", "Yes.")] * 30
+    assert overused_phrases(rewrites) == [Overused("her voice is barely above a whisper", replies=30, originals=0)]
