@@ -51,6 +51,7 @@ def read_line(message: Any) -> Line:
             raise Rejected("tool_call", "a tool call written into the text")
     except Rejected as fault:
         line.fault = fault
+        line.role = role or label.lower()  # row ids are digests of roles too
     if not role and not line.speaker and not line.fault:
         line.fault = Rejected("malformed", "no role")
     return line

@@ -17,8 +17,8 @@ def assign_roles(chat: SourceChat, default_character: str) -> None:
     for number, line in enumerate(chat.lines, 1):
         if line.role or line.fault:
             continue
-        line.role = roles.get(line.speaker, "")
-        if not line.role:
+        line.role = roles.get(line.speaker, line.speaker.lower())
+        if line.speaker not in roles:
             line.fault = Rejected("unknown_role", f"message {number}: the role {line.speaker!r} is not known")
 
 

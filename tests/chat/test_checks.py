@@ -69,6 +69,8 @@ SOUND = [
     "She reaches for the—",
     "Well, I was going to...",
     "Always",
+    "<&>" * 60 + '"Hi."',
+    "Aye, 'tis brewin', laddie, dinnae fash yersel.",
     "Of course! 😊",
     "Tea it is :)",
     "She pours.\n\nMood: wary but warm",

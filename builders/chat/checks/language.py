@@ -14,10 +14,13 @@ ONLY_ENGLISH = {  # common words that are common in no other language
     *("the", "and", "you", "your", "that", "this", "with", "what", "have", "are", "but", "it", "she", "his", "they"),
     *("my", "of", "like", "not", "there", "from", "how", "i'm", "it's", "that's", "i've", "don't"),
 }
+LETTERS = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")  # markup and numbers say nothing of a language
+MOST_CHARS = 2000
 SAMPLE_CHARS = 100  # from each end of a reply, since a drift may come late
 RECENT_MESSAGES = 4
 SHORTEST_SAMPLE = 25  # characters
 FAMILIAR_WORDS = 3
+FEWEST_WORDS = 4  # by which to tell a language
 SURE = 20.0  # by how much, in log-probability, a text must favour its own language over the other text's
 
 
@@ -61,7 +64,7 @@ def new_language(draft: Draft) -> str:
     if len(dialogue) < 2 * SHORTEST_SAMPLE:
         dialogue = f"{dialogue} {draft.system_prompt()}"
     for passage in dict.fromkeys((draft.answer, first, last)):
-        if len(passage) >= SHORTEST_SAMPLE and not shares_vocabulary(passage, dialogue):
+        if len(passage) >= SHORTEST_SAMPLE and has_new_vocabulary(passage, dialogue):
             language = language_if_other(passage, dialogue)
             turns = [turn for turn in [*recent, draft.original] if len(turn) >= SHORTEST_SAMPLE]
             if language and language not in map(language_of, turns):  # a chat may mix two
@@ -85,10 +88,10 @@ def is_english(text: str) -> bool:
     return len(ONLY_ENGLISH.intersection(text.lower().split())) >= 2
 
 
-def shares_vocabulary(passage: str, dialogue: str) -> bool:
+def has_new_vocabulary(passage: str, dialogue: str) -> bool:
     words = WORD.findall(passage.lower())
     known = set(WORD.findall(dialogue.lower()))
-    return 4 * len([word for word in words if word in known]) > len(words)
+    return len(set(words)) >= FEWEST_WORDS and 4 * len([word for word in words if word in known]) <= len(words)
 
 
 def language_if_other(passage: str, dialogue: str) -> str:
@@ -109,4 +112,4 @@ def scores(text: str) -> dict[str, float]:
     """Each language's log-probability, the likeliest first."""
     import py3langid
 
-    return dict(py3langid.rank(text[-2000:].lower()))
+    return dict(py3langid.rank(" ".join(LETTERS.findall(text[-MOST_CHARS:].lower()))))
