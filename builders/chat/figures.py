@@ -10,7 +10,10 @@ from builders.chat.settings import RoleplaySettings
 from builders.chat.tokenized import Tokenized
 from builders.release.contents import Figures
 
-MOST_SAMPLED = 600  # replies that are searched for overused phrases
+# The search for overused phrases costs more than all else that is done to a row, so it reads one row in many.
+SAMPLED_SHARE = 0.02
+SMALL_SAMPLE = 240
+LARGE_SAMPLE = 1500
 SPARE_ROOM = 1.1  # for a chat template or tokenizer that needs a little more than the generator's
 LENGTH_STEP = 1024
 
@@ -47,7 +50,7 @@ class RoleplayFigures(Figures):
             answer = row["reply"][row["answer_start"] :]
             self.sample.append(Replacement(row["conversation_id"], answer, row["original"]))
         self.replaced += 1
-        if len(self.sample) > MOST_SAMPLED:
+        if len(self.sample) > min(LARGE_SAMPLE, max(SMALL_SAMPLE, SAMPLED_SHARE * self.replaced)):
             self.sample = self.sample[::2]
             self.stride *= 2
 
