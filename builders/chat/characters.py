@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from builders.chat.cards import CardShelf
 from builders.chat.lines import without_reasoning
 from builders.chat.placeholders import fill_names, has_names, needs_character, without_front_end_marks
-from builders.chat.speakers import assign_roles
+from builders.chat.speakers import assign_roles, unify_spellings
 from builders.chat.types import ASSISTANT, SYSTEM, USER, Character, Conversation, Line, Obstacle, SourceChat
 from builders.errors import Rejected
 from builders.templates import Prompt
@@ -38,6 +38,7 @@ class Casting:
             detail = chat.fault.detail.replace(chat.file, Path(chat.file).name)  # rows may be published
             conversation.obstacle = Obstacle(0, chat.fault.reason, detail)
             return conversation
+        unify_spellings(chat)
         assign_roles(chat, self.shelf.given.name if self.shelf.given else "")
         names = speakers_of(chat, ASSISTANT) or [chat.character.name]
         characters = [self._character(chat, name) for name in names]

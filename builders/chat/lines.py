@@ -1,5 +1,6 @@
 """Reads one message, in ShareGPT's, OpenAI's, PIPPA's or SillyTavern's form. Knows nothing of the chat around it."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -28,7 +29,6 @@ MEDIA = ("image", "images", "image_url", "video", "videos", "audio", "audios")
 ATTACHMENTS = {*MEDIA, "media", "attachments", "file", "files"}
 MESSAGE_FIELDS = {*ROLE_FIELDS, *SIDE_FIELDS, *TEXT_FIELDS, *WEIGHT_FIELDS, "name"}
 YES = (True, "true", "True", "TRUE", "1")
-NO = (False, "false", "False", "FALSE", "0", "0.0")
 
 
 def is_message(fields: Fields) -> bool:
@@ -40,10 +40,12 @@ def is_message(fields: Fields) -> bool:
 def read_line(message: Any) -> Line:
     fields = lower_keys(message)
     label = str(first_given(fields, ROLE_FIELDS) or "").strip()
+    if label not in ROLES:
+        label = known_role(label) or label
     role = role_of(fields, label)
     line = Line(role, "", speaker_of(fields, label))
     if len(fields) > 2:
-        line.history_only = any(fields.get(name) in NO for name in WEIGHT_FIELDS)
+        line.history_only = any(says_no(fields[name]) for name in fields.keys() & WEIGHT_FIELDS)
     try:
         refuse_more_than_words(fields, label, role)
         line.text = text_of(fields)
@@ -63,6 +65,24 @@ def without_reasoning(text: str) -> str:
     return text if answer == text.strip() else answer
 
 
+def folded(name: str) -> str:
+    """One form for all the ways to type a name."""
+    return unicodedata.normalize("NFKC", name).casefold().strip(" .:")
+
+
+def known_role(label: str) -> str:
+    word = folded(label)
+    return word if word in ROLES else ""
+
+
+def says_no(value: Any) -> bool:
+    """False or zero, as a number or as a table spells it."""
+    try:
+        return float(value) == 0
+    except (TypeError, ValueError, OverflowError):
+        return isinstance(value, str) and folded(value) in ("false", "no")
+
+
 def first_given(fields: Fields, names: Iterable[str]) -> Any:
     for name in names:
         if fields.get(name) not in (None, ""):
@@ -74,8 +94,8 @@ def role_of(fields: Fields, label: str) -> str:
     """Empty where the label is no role, and so may be a name."""
     if fields.get("mes") is not None:
         return tavern_role(fields)
-    if label.lower() in ROLES:
-        return ROLES[label.lower()]
+    if label in ROLES:
+        return ROLES[label]
     side = first_given(fields, SIDE_FIELDS)
     if side is None:
         return ""
@@ -92,7 +112,7 @@ def tavern_role(fields: Fields) -> str:
 
 def speaker_of(fields: Fields, label: str) -> str:
     for name in (fields.get("name"), fields.get("speaker"), label):
-        if isinstance(name, str) and name.strip() and name.strip().lower() not in ROLES:
+        if isinstance(name, str) and name.strip() and name not in ROLES and not known_role(name):
             return name.strip()
     return ""
 

@@ -2,10 +2,19 @@
 
 import re
 
+from builders.chat.lines import folded
 from builders.chat.types import ASSISTANT, SYSTEM, USER, SourceChat
 from builders.errors import Rejected
 
 TOLD_TO_PLAY = r"\byou(?: are|['’]re| play| will play| are playing)(?: as)? {name}(?![\w'’])"  # "You are Mira."
+
+
+def unify_spellings(chat: SourceChat) -> None:
+    """A name that is typed in two ways, such as MIRA and Mira, is one speaker and no group."""
+    spellings: dict[str, str] = {}
+    for line in chat.lines:
+        if line.speaker:
+            line.speaker = spellings.setdefault(folded(line.speaker), line.speaker)
 
 
 def assign_roles(chat: SourceChat, default_character: str) -> None:

@@ -145,16 +145,17 @@ def test_the_ids_of_messages_and_exchanges_split_no_chat():
         (["Mira", "Tom", "Mira"], {"system": "Mira keeps a lighthouse."}, "aua"),
         (["Mira", "Tom", "Mira"], {"character": "Mira"}, "aua"),
         (["Mira", "user", "Mira"], {}, "aua"),
+        (["Mira", "User:", "MIRA"], {}, "aua"),
         (["{{char}}", "{{user}}", "{{char}}"], {"character": "Mira"}, "aua"),
     ],
 )
 def test_names_can_stand_in_for_roles(speakers, fields, roles):
     (chat,) = read({"conversations": [{"from": name, "value": "Hm."} for name in speakers]} | fields)
     assert "".join(role[0] for role, _ in pairs(chat) if role != "system") == roles
-    assert (chat.character, chat.obstacle) == ("Mira", None)
+    assert (chat.character, chat.group, chat.obstacle) == ("Mira", {}, None)
 
 
-@pytest.mark.parametrize("mark", [{"weight": 0}, {"weight": 0.0}, {"train": False}])
+@pytest.mark.parametrize("mark", [{"weight": 0}, {"weight": "0.0"}, {"train": False}])
 def test_a_turn_that_is_not_to_be_trained_on_stays_history(mark):
     record = sharegpt("A", "B", "C", "D")
     record["conversations"][1] |= mark
