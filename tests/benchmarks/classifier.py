@@ -8,7 +8,7 @@ from statistics import median
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
-from builders.chat.read import read_conversations
+from tests.chat.helpers import conversations
 from tests.helpers import ask_all
 
 BASE, EXCHANGES = "answerdotai/ModernBERT-base", 256
@@ -18,7 +18,7 @@ def race(source):
     torch.manual_seed(0)
     AutoModelForSequenceClassification.from_pretrained(BASE).save_pretrained("base")
     AutoTokenizer.from_pretrained(BASE).save_pretrained("base")
-    chats = [chat.messages for chat in read_conversations(str(source)) if not chat.obstacle]
+    chats = [chat.messages for chat in conversations(source) if not chat.obstacle]
     exchanges = [
         chat[at - 1 : at + 1] for chat in chats for at in range(1, len(chat)) if chat[at]["role"] == "assistant"
     ]

@@ -106,7 +106,15 @@ def test_trl_takes_a_step_from_the_config(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))  # TRL adds the working folder
     words = ["--config", "grpo/config.yaml", "--model_name_or_path", SMALL_MODEL, "--output_dir", "../trained"]
     words += ["--max_steps", "1", "--max_completion_length", "2", "--use_cpu", "--bf16", "false"]
-    words += ["--num_generations", "2", "--per_device_train_batch_size", "2", "--logging_steps", "1", "--save_only_model"]
+    words += [
+        "--num_generations",
+        "2",
+        "--per_device_train_batch_size",
+        "2",
+        "--logging_steps",
+        "1",
+        "--save_only_model",
+    ]
     grpo.main(*grpo.make_parser().parse_args_and_config(words))
     state = json.loads(Path("../trained/checkpoint-1/trainer_state.json").read_text())
     assert state["global_step"] == 1 and "rewards/choice_reward/mean" in state["log_history"][-1]

@@ -191,7 +191,7 @@ def test_a_disk_that_fills_up_loses_nothing(server, chat_settings, largest_file)
     roleplay.build(**chat_settings)
     # The lower limit stops the journal; the higher one lets it through and stops the report.
     write_lines("chats.jsonl", chats(150))
-    server.answer = lambda body: {"reasoning": "".join(f'"{n}' for n in range(50)), "content": "<&>" * 60 + '"' * 9}
+    server.answer = lambda body: {"reasoning": "".join(f'"no{n}' for n in range(30)), "content": "<&>" * 60 + '"Hi."'}
     if largest_file > 60_000:
         write_lines("chats.jsonl", [sharegpt('"' * 1900 + str(n), "Hi") for n in range(300)])
         roleplay.build(**chat_settings | {"out": "large"})
@@ -243,11 +243,11 @@ def test_a_low_open_file_limit_only_slows_the_build(server, chat_settings):
 
 
 def test_lone_surrogates_become_replacement_characters(server, chat_settings):
-    write_lines("chats.jsonl", [sharegpt("Half \ud83d, whole \U0001f600", "Hi")])
-    server.answer = lambda _: {"reasoning": "Hm", "content": "Also \udc00"}
-    (row,) = roleplay.build(**chat_settings)["train"]
-    assert row["prompt"][0]["content"] == "Half \ufffd, whole \U0001f600"
-    assert row["completion"][0]["content"].endswith("Also \ufffd")
+    write_lines("chats.jsonl", [sharegpt("Half \ud83d, whole \U0001f600", "Hi"), sharegpt("A", "B")])
+    server.answer = lambda body: {"reasoning": "Hm", "content": "Also \udc00" if "Half" in str(body) else "Yes."}
+    (row,) = roleplay.build(**chat_settings)["rejected"]
+    assert row["last_user"] == "Half \ufffd, whole \U0001f600"
+    assert (row["reason"], row["reply"][-6:]) == ("undecoded", "Also \ufffd")
 
 
 def test_a_notebook_with_a_running_loop_can_build(chat_settings):
