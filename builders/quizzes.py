@@ -13,10 +13,12 @@ from builders.quiz.evidence import QuizFigures
 from builders.quiz.exports.chosen import Exports
 from builders.quiz.judge import Judge
 from builders.quiz.origin import Generated, Given
+from builders.quiz.page import on_page
 from builders.quiz.placement import Placement
 from builders.quiz.plants import plant_wrong_keys
 from builders.quiz.policy import Policy
 from builders.quiz.probes import WithProbes
+from builders.quiz.review import apply_review
 from builders.quiz.screen import Decontaminate
 from builders.quiz.settings import JUDGE, POLICY, SOLVER, QuizSettings
 from builders.quiz.solver import SolveBlind
@@ -40,18 +42,20 @@ def recipe(run: Run, settings: QuizSettings) -> None:
     origin = Given(run, settings) if settings.reviews_given else Generated(run, settings)
 
     exercises = [] if settings.keep_exercises else origin.book.exercises
-    screen: list[Step] = [Checks(CHECKS), Decontaminate(exercises, settings.exclude)]  # cheapest first
+    decontaminate = Decontaminate(exercises, settings.exclude)
+    screen: list[Step] = [Checks(CHECKS), decontaminate]  # cheapest first
     if solver:
         screen.append(WithProbes(run, settings, solver, origin.expected_rows))
     quizzes = origin.reviewed(screen, judge)
     plants = plant_wrong_keys(run, judge, quizzes, settings.plants) if judge else None
     if policy:
         quizzes = policy.measured(quizzes, origin.expected_rows)
-    # A person's corrections go here.
+    quizzes = apply_review(run, quizzes, decontaminate.excluded)
 
     splits = Placement(run).split(quizzes)
-    figures = QuizFigures(origin.concepts, settings.questions[0], plants, policy, exports.sizes)
-    card = Card(TASKS, ["en"], origin.sources, figures=figures)
+    concepts = [concept for concept in origin.concepts if concept.id not in run.drops.ids]  # the card names them
+    figures = QuizFigures(concepts, settings.questions[0], plants, policy, exports.sizes)
+    card = Card(TASKS, ["en"], origin.sources, figures=figures, on_page=on_page)
     run.publish(*with_source_columns(splits, rejected(quizzes)), exports.chosen, card)
 
 

@@ -14,6 +14,7 @@ from builders.chat.chats import Chats, SplitTurns
 from builders.chat.checks import Check
 from builders.chat.exports import chosen_exports
 from builders.chat.figures import RoleplayFigures
+from builders.chat.review import apply_review, on_page
 from builders.chat.rewrite import Rewrite
 from builders.chat.rows import Chat, KeptColumns, RejectedColumns, Rewritten, ScoredColumns
 from builders.chat.settings import SCORER, RoleplaySettings
@@ -30,9 +31,11 @@ def recipe(run: Run, settings: RoleplaySettings, checks: Sequence[Check] = ()) -
     chats = Chats(run, settings)
     rewrite = Rewrite(run, settings, checks, chats.turn_counts())
     turns = run.map(chats.longest_first(), SplitTurns(), rewrite, reads=Chat, into=Rewritten, label="conversations")
+    turns = apply_review(run, turns, chats.dataset)
     train = chats.with_history(kept(turns), ScoredColumns if run.uses(SCORER) else KeptColumns)
     lost = chats.with_history(rejected(turns), RejectedColumns)
-    card = Card(sources=settings.sources, source_counts=chats.counts, figures=RoleplayFigures(settings, tokenized))
+    figures = RoleplayFigures(settings, tokenized)
+    card = Card(sources=settings.sources, source_counts=chats.counts, figures=figures, on_page=on_page)
     run.publish({"train": train}, lost, chosen_exports(run, settings, tokenized), card)
 
 

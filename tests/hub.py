@@ -17,6 +17,7 @@ class Repo:
     private: bool = True
     commits: dict = field(default_factory=lambda: {"0" * 40: {}})  # in order: sha to files
     tags: dict = field(default_factory=dict)
+    messages: dict = field(default_factory=dict)  # by sha, of the commits that a client made
 
     @property
     def head(self):
@@ -112,6 +113,10 @@ class Hub(Loopback):
         tags = [{"name": tag, "ref": f"refs/tags/{tag}", "targetCommit": sha} for tag, sha in repo.tags.items()]
         return {"branches": [], "converts": [], "tags": tags}
 
+    async def on_commits(self, _, repo, __):
+        about = {"authors": [], "date": "2027-01-01T00:00:00.000Z", "title": "", "message": ""}
+        return [{"id": sha, **about} for sha in reversed(repo.commits)]
+
     def entries(self, repo, sha):
         history = list(repo.commits)[: list(repo.commits).index(sha) + 1]
         found = {}
@@ -156,6 +161,7 @@ class Hub(Loopback):
             content = base64.b64decode(value["content"]) if "content" in value else None
             changes[value["path"]] = self.blobs[value["oid"]] if "oid" in value else content
         sha = repo.commit(changes)
+        repo.messages[sha] = f"{header['value']['summary']}\n{header['value']['description']}"
         return {"commitOid": sha, "commitUrl": f"{self.address}/datasets/me/out/commit/{sha}"}
 
     async def on_tag(self, request, repo, sha):

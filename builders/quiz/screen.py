@@ -25,10 +25,11 @@ class Decontaminate(Step):
 
     def __init__(self, exercises: Sequence[Passage], excluded: Sequence[Any]) -> None:
         labelled = [(f"the exercise at {exercise.source}", exercise.text) for exercise in exercises]
-        self.overlap = Overlap(chain(*map(evaluation_texts, excluded), labelled))
+        self.exercises = Overlap(labelled)
+        self.excluded = Overlap(chain(*map(evaluation_texts, excluded))) if excluded else None
 
     async def __call__(self, quiz: Quiz) -> list[Quiz]:
-        item = self.overlap.find(quiz)
+        item = (self.excluded and self.excluded.find(quiz)) or self.exercises.find(quiz)
         if item:
             raise Rejected("contaminated", f"overlaps {item}")
         return [quiz]

@@ -4,88 +4,99 @@ import json
 import re
 from typing import TYPE_CHECKING, Any
 
-from builders.errors import InputError
 from builders.release.manifest import Manifest
+from builders.text import digest
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
-BEGIN, END = "<!-- generated: builds rewrite the text between these marks -->", "<!-- end of generated text -->"
+BEGIN = "<!-- generated: builds rewrite the text between these marks -->"
+END = "<!-- end of generated text -->"
+CHECKSUM = re.compile(r"<!-- checksum \w+ -->(?=\s*\Z)")  # "<!-- checksum 0123456789abcdef -->"
+ABOVE = "text above the generated part"
+BELOW = "text below the generated part"
+LISTS_OF_CONFIGS = ("configs", "dataset_info")
 SIZES = ["n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M"]
-SAMPLE_CHARS, SAMPLE_ITEMS = 600, 6
+SAMPLE_CHARS = 600
+SAMPLE_ITEMS = 6
+MARKDOWN_SIGN = re.compile(r"[\\`*\[\]|$~#]|(?<!\w)_|_(?!\w)")  # the underscores of "_a_", not that of "a_b"
+BACKTICKS = re.compile("`+")  # "```"
 
 
 def literal(value: object) -> str:
     """One line of Markdown that shows the value and does nothing else."""
     text = " ".join(str(value).split()).replace("&", "&amp;").replace("<", "&lt;")
-    return re.sub(r"([\\`*\[\]|$~#]|(?<!\w)_|_(?!\w))", r"\\\1", text)
+    return MARKDOWN_SIGN.sub(r"\\\g<0>", text)
 
 
 def fenced(text: str, language: str = "text") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    longest = max(map(len, BACKTICKS.findall(text)), default=0)
+    fence = "`" * max(3, longest + 1)
     return f"{fence}{language}\n{text.strip().replace(END, END.upper())}\n{fence}"
 
 
 def shortened(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: shortened(item) for key, item in value.items()}
+    if isinstance(value, list) and len(value) > SAMPLE_ITEMS:
+        return ["…", *shortened(value[-SAMPLE_ITEMS:])]
     if isinstance(value, list):
-        return ["…"] * (len(value) > SAMPLE_ITEMS) + [shortened(item) for item in value[-SAMPLE_ITEMS:]]
-    return value[:SAMPLE_CHARS] + "…" if isinstance(value, str) and len(value) > SAMPLE_CHARS else value
+        return list(map(shortened, value))
+    if isinstance(value, str) and len(value) > SAMPLE_CHARS:
+        return value[:SAMPLE_CHARS] + "…"
+    return value
+
+
+def checksum(generated: str) -> str:
+    """Editors change white space by themselves, so it does not count."""
+    return f"<!-- checksum {digest(''.join(generated.split()))} -->"
 
 
 def metadata(manifest: Manifest) -> dict[str, Any]:
-    source, configs, infos = manifest["source"], [], []
-    for name, config in manifest["configs"].items():
-        splits = config["splits"].items()
-        configs.append({"config_name": name, "data_files": [{"split": s, "path": it["files"]} for s, it in splits]})
-        infos.append(
-            {
-                "config_name": name,
-                "features": config["features"],
-                "splits": [{"name": s, "num_bytes": it["bytes"], "num_examples": it["rows"]} for s, it in splits],
-                "download_size": sum(manifest["files"][file]["bytes"] for _, it in splits for file in it["files"]),
-                "dataset_size": sum(it["bytes"] for _, it in splits),
-            }
-        )
+    source = manifest["source"]
+    digits = len(str(manifest["funnel"]["kept"]))
     return {
         "language": manifest["language"],
         "license": manifest["license"],
         "task_categories": manifest["tasks"],
-        "size_categories": [SIZES[max(0, len(str(manifest["funnel"]["kept"])) - 3)]],
+        "size_categories": [SIZES[max(0, digits - 3)]],
         "source_datasets": [source["repo"]] if source["repo"] else None,
         "tags": ["synthetic", manifest["builder"], *source["tags"]],
-        "configs": configs,
-        "dataset_info": infos,
+        "configs": [_data_files(name, config) for name, config in manifest["configs"].items()],
+        "dataset_info": [_info(name, config, manifest["files"]) for name, config in manifest["configs"].items()],
     }
 
 
-def render_card(
-    template: "Template", manifest: Manifest, old_card: str = "", old_manifest: Manifest | None = None
-) -> str:
-    from huggingface_hub import DatasetCard, DatasetCardData
-    from yaml import YAMLError
+def _data_files(name: str, config: dict[str, Any]) -> dict[str, Any]:
+    files = [{"split": split, "path": part["files"]} for split, part in config["splits"].items()]
+    return {"config_name": name, "data_files": files}
 
-    try:
-        old = DatasetCard(
-            old_card.replace("\r\n", "\n") if old_card.lstrip().startswith("---") else "---\n{}\n---\n" + old_card
-        )
-    except (ValueError, YAMLError) as error:
-        raise InputError(f"README.md: the metadata at its top is not valid ({error}).") from None
-    data, ours = old.data.to_dict(), metadata(manifest)
-    replaced = {*manifest["configs"], *(old_manifest["configs"] if old_manifest else ())}
-    for key in ("configs", "dataset_info"):
-        entries = [data[key]] if isinstance(data.get(key), dict) else data.get(key) or []
-        ours[key] += [entry for entry in entries if entry.get("config_name", "default") not in replaced]
-    ours["tags"] = list(dict.fromkeys([*ours["tags"], *(data.get("tags") or [])]))
-    for key in ("language", "task_categories"):  # a person who changed these knows better
-        if data.get(key) and (not old_manifest or data[key] != metadata(old_manifest)[key]):
-            ours[key] = data[key]
-    data |= {key: value for key, value in ours.items() if value}
 
+def _info(name: str, config: dict[str, Any], files: dict[str, Any]) -> dict[str, Any]:
+    parts = config["splits"]
+    return {
+        "config_name": name,
+        "features": config["features"],
+        "splits": [
+            {"name": split, "num_bytes": it["bytes"], "num_examples": it["rows"]} for split, it in parts.items()
+        ],
+        "download_size": sum(files[file]["bytes"] for part in parts.values() for file in part["files"]),
+        "dataset_size": sum(part["bytes"] for part in parts.values()),
+    }
+
+
+def render_card(template: "Template", manifest: Manifest, additions: dict[str, Any]) -> str:
+    from huggingface_hub import DatasetCardData
+
+    ours = metadata(manifest)
+    data = ours | {key: value for key, value in additions.items() if key not in (ABOVE, BELOW)}
+    data["license"] = ours["license"] or data["license"]
+    data["tags"] = list(dict.fromkeys([*ours["tags"], *data["tags"]]))
+    for key in LISTS_OF_CONFIGS:
+        theirs = [it for it in additions.get(key, []) if it.get("config_name", "default") not in manifest["configs"]]
+        data[key] = ours[key] + theirs
+    front = DatasetCardData(**{key: value for key, value in data.items() if value != []}).to_yaml()
     sample = json.dumps(manifest["sample"], indent=1, ensure_ascii=False)
-    body = template.render(manifest, sample=sample)
-    above, marked, rest = old.text.partition(BEGIN)
-    above, below = (above, rest.partition(END)[2]) if marked else ("", above)
-    parts = (above.strip(), BEGIN, body.strip(), END, below.strip())
-    return f"---\n{DatasetCardData(**data).to_yaml()}\n---\n\n" + "\n\n".join(filter(None, parts)) + "\n"
+    body = template.render(manifest, sample=sample).strip()
+    parts = (additions.get(ABOVE), BEGIN, body, checksum(body), END, additions.get(BELOW))
+    return f"---\n{front}\n---\n\n" + "\n\n".join(filter(None, parts)) + "\n"

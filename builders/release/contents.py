@@ -45,3 +45,4 @@ class Card:
     sources: Sequence[Any] = ()  # by default, --source
     source_counts: Mapping[str, int] = field(default_factory=dict)
     figures: Figures = field(default_factory=Figures)
+    on_page: Callable[[dict[str, Any]], dict[str, Any]] = dict  # what the report's template gets for a row

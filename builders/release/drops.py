@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from builders.errors import Rejected
 from builders.text import read_text
@@ -14,6 +14,13 @@ BARE_ID = re.compile(r"[^\s,;\"'#\[\]]+")  # 3f2a9c
 ID_OR_COMMENT = re.compile(rf'"([^"\n]+)"|#.*|({BARE_ID.pattern})')  # "Unit 2.1" 3f2a9c  # too easy
 
 
+def read_ids(named: str | None, out: Path) -> set[str]:
+    path = Path(named or out / FILE_NAME)
+    if not named and not path.exists():
+        return set()
+    return {quoted or bare for quoted, bare in ID_OR_COMMENT.findall(read_text(path))} - {""}
+
+
 class Drops:
     """A row is listed by its id, or by that of its group: its concept or its conversation."""
 
@@ -21,12 +28,6 @@ class Drops:
         self.ids = ids
         self.group = group
         self.matched: set[str] = set()
-
-    @classmethod
-    def read(cls, named: str | None, out: Path, group: str) -> Self:
-        path = Path(named) if named else out / FILE_NAME
-        text = read_text(path) if named or path.exists() else ""
-        return cls({quoted or bare for quoted, bare in ID_OR_COMMENT.findall(text)} - {""}, group)
 
     def lists(self, row: Mapping[str, Any]) -> bool:
         if not self.ids:

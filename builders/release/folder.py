@@ -15,14 +15,16 @@ import msgspec
 from builders.errors import InputError
 from builders.models import journal
 from builders.release import manifest as manifests
+from builders.release.additions import check_generated_text, read_additions
 from builders.release.card import render_card, shortened
-from builders.release.contents import Export, Figures, Rows
-from builders.release.drops import DROPPED, Drops
+from builders.release.contents import Card, Export, Rows
+from builders.release.drops import DROPPED
 from builders.release.manifest import Manifest
 from builders.release.pages import Pages
-from builders.release.report import Sample
+from builders.release.report import Report
+from builders.release.review import EDITS_COLUMN, Review
 from builders.release.shards import Shards, file_digest
-from builders.text import read_text
+from builders.release.withheld import Quotes, without_text
 from builders.version import __version__
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
 CARD = "README.md"
 REPORT = "report.html"
 STAGING = ".staging"
-OUR_NAMES = (CARD, REPORT, manifests.FILE_NAME, "verl")
+OUR_NAMES = (CARD, REPORT, manifests.FILE_NAME, "verl", "grpo", "lm-eval", "open")
 SHARD = re.compile(r"data/[\w-]+/\w+-\d{5}-[0-9a-f]{12}\.parquet")  # "data/default/train-00000-0123456789ab.parquet"
 
 
@@ -45,24 +47,28 @@ def check_folder(out: Path, builder: str) -> None:
     theirs = [name for name in OUR_NAMES if (out / name).exists()]
     if theirs and not manifest and not was_interrupted:
         raise InputError(f"--out {out} holds {theirs[0]}, which the build would overwrite. Choose another folder.")
+    check_generated_text(out / CARD)
 
 
 class Release:
     """Rows go to a staging folder, and from there into `--out` all at once."""
 
-    def __init__(self, out: Path, builder: str, drops: Drops, pages: Pages, figures: Figures) -> None:
+    def __init__(self, out: Path, builder: str, review: Review, pages: Pages, card: Card) -> None:
         self.out = out
         self.staging = out / STAGING
         self.builder = builder
-        self.drops = drops
+        self.review = review
         self.pages = pages
-        self.figures = figures
+        self.figures = card.figures
+        self.report = Report(pages.report, review, card.on_page)
         self.features: dict[str, Any] = {}
         self.splits: dict[tuple[str, str], Shards] = {}
-        self.samples = {"kept": Sample(), "rejected": Sample()}
         self.kept = 0
         self.reasons = Counter[str]()
+        self.first_row: dict[str, Any] = {}
         self.first_detail = ""
+        self.withheld_ids: set[str] = set()
+        self.withheld_texts = Quotes()
 
     def __enter__(self) -> Self:
         shutil.rmtree(self.staging, ignore_errors=True)
@@ -73,20 +79,14 @@ class Release:
         shutil.rmtree(self.staging, ignore_errors=True)
 
     def write(self, splits: Mapping[str, Rows], rejected: Rows, exports: Sequence[Export]) -> None:
-        from datasets import Features
-
-        columns = next(iter(splits.values())).features
-        self.features["default"] = Features(
-            {name: columns[name] for name in columns if name not in ("reason", "detail")}
-        )
-        self.features["rejected"] = Features(rejected.features)
-        self.features |= {export.name: Features(export.features) for export in exports}
+        self._declare(next(iter(splits.values())).features, rejected.features, exports)
         for row in rejected.rows:
-            self._reject(row)
+            self._reject(row, self.review.why_withheld(row))
         for split, rows in splits.items():
             for row in rows.rows:
-                if self.drops.lists(row):
-                    self._reject(row | {"reason": DROPPED.reason, "detail": DROPPED.detail})
+                withheld = self.review.why_withheld(row)
+                if withheld:
+                    self._reject(row | {"reason": DROPPED.reason, "detail": withheld}, withheld)
                 else:
                     self._keep(row, split, exports)
         for shards in self.splits.values():
@@ -94,10 +94,23 @@ class Release:
         for export in exports:
             self._write_files(export)
 
+    def _declare(self, kept: Mapping[str, Any], rejected: Mapping[str, Any], exports: Sequence[Export]) -> None:
+        from datasets import Features, List, Value
+
+        self.features["default"] = Features({name: kept[name] for name in kept if name not in ("reason", "detail")})
+        if any(self.review.edits.values()):
+            self.features["default"][EDITS_COLUMN] = List(Value("string"))
+        self.features["rejected"] = Features(rejected)
+        self.features |= {export.name: Features(export.features) for export in exports}
+
     def _keep(self, row: dict[str, Any], split: str, exports: Sequence[Export]) -> None:
+        if self.review.edits:
+            row[EDITS_COLUMN] = self.review.edits_of(row["id"])
         self._add("default", split, row)
-        self.samples["kept"].add(row)
+        self.report.add(row)
         self.figures.add(row)
+        if not self.kept:
+            self.first_row = {column: row.get(column) for column in self.features["default"]}
         self.kept += 1
         records: dict[type, Any] = {kind: msgspec.convert(row, kind) for kind in {export.reads for export in exports}}
         for export in exports:
@@ -105,13 +118,16 @@ class Release:
             if exported:
                 self._add(export.name, split, exported)
 
-    def _reject(self, row: dict[str, Any]) -> None:
-        self.drops.lists(row)
-        self._add("rejected", "train", row)
-        self.samples["rejected"].add(row)
-        self.figures.add(row)
+    def _reject(self, row: dict[str, Any], withheld: str | None) -> None:
+        self.report.add(row, withheld)
         self.reasons[row["reason"]] += 1
         self.first_detail = self.first_detail or f"The first rejection: {row['detail']}"
+        if withheld:
+            self.withheld_ids.add(row["id"])
+            self.withheld_texts.add(row)
+            row = without_text(row, self.review.drops.group) | {"detail": withheld}
+        self._add("rejected", "train", row)
+        self.figures.add(row)
 
     def _add(self, config: str, split: str, row: Mapping[str, Any]) -> None:
         if (config, split) not in self.splits:
@@ -126,21 +142,26 @@ class Release:
         if export.write_files and self.kept:
             export.write_files(self.staging)
 
-    def commit(self, facts: dict[str, Any], local_facts: dict[str, Any]) -> None:
+    def commit(self, facts: dict[str, Any], local_facts: dict[str, Any]) -> Manifest:
         before = manifests.read_manifest(self.out / manifests.FILE_NAME)
-        manifest = self._manifest(facts)
-        old_card = read_text(self.out / CARD) if (self.out / CARD).exists() else ""
-        (self.staging / CARD).write_text(render_card(self.pages.card, manifest, old_card, before), encoding="utf-8")
+        manifest = self._manifest(facts | {"notes": self._publishable(facts["notes"])})
+        check_generated_text(self.out / CARD)
+        card = render_card(self.pages.card, manifest, read_additions(self.out / CARD, before))
+        (self.staging / CARD).write_text(card, encoding="utf-8")
         (self.staging / manifests.FILE_NAME).write_bytes(manifests.dump(manifest))
-        names = list(manifest["files"])
-        if manifest != before or not (self.out / REPORT).exists():  # typesetting takes seconds
-            report = self.pages.report.render(manifest, samples=self.samples, local=local_facts)
-            (self.staging / REPORT).write_text(report, encoding="utf-8")
-            names.append(REPORT)
+        (self.staging / REPORT).write_text(self.report.local_page(manifest, local_facts), encoding="utf-8")
         # The card names the files that `load_dataset` reads, so replacing it is the moment that the dataset changes.
-        for name in [*names, CARD, manifests.FILE_NAME]:
+        for name in [*manifest["files"], REPORT, CARD, manifests.FILE_NAME]:
             self._move_out(name)
         self._remove_stale(manifest, before)
+        return manifest
+
+    def _publishable(self, notes: list[str]) -> list[str]:
+        if not self.withheld_ids:
+            return notes
+        for shown in self.report.kept.rows:
+            self.withheld_texts.allow(shown.row)
+        return [note for note in notes if not self.withheld_texts.are_in(note)]
 
     def _manifest(self, facts: dict[str, Any]) -> Manifest:
         configs: dict[str, Any] = {}
@@ -164,7 +185,9 @@ class Release:
             "name": self.out.resolve().name,
             **facts,
             "statistics": self.figures.summary(),
-            "sample": shortened({column: self.samples["kept"].rows[0][column] for column in self.features["default"]}),
+            "sample": shortened(self.first_row),
+            EDITS_COLUMN: {"rows": self.review.edited_rows, "kinds": dict(sorted(self.review.edit_counts.items()))},
+            "withheld": len(self.withheld_ids),
             "configs": configs,
             "files": files,
         }

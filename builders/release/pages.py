@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from builders.release import card, report
+from builders.release import card
+from builders.release.typeset import typeset
 from builders.templates import page_template
 
 
@@ -11,4 +12,4 @@ class Pages:
 
     def __init__(self, stem: Path) -> None:
         self.card = page_template(stem, ".md", {"literal": card.literal, "fenced": card.fenced})
-        self.report = page_template(stem, ".html", {"typeset": report.typeset})
+        self.report = page_template(stem, ".html", {"typeset": typeset})

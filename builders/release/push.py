@@ -1,153 +1,274 @@
 """Publishes the dataset in `--out` as one commit and one tag. Every try starts from what the Hub now holds."""
 
+import json
 import re
-import time
-from collections.abc import Callable
-from json import JSONDecodeError
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors, get_token
-from huggingface_hub.utils import httpx
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, errors, get_token
 
-from builders.errors import BuildError, InputError
+from builders.errors import InputError
 from builders.release import manifest as manifests
-from builders.release import versions
-from builders.release.card import render_card
-from builders.release.folder import CARD, REPORT, SHARD
+from builders.release import their_configs, versions
+from builders.release.additions import Additions, first_config, merged, read_additions
+from builders.release.card import LISTS_OF_CONFIGS, render_card
+from builders.release.folder import CARD, REPORT
+from builders.release.history import History, Version
 from builders.release.manifest import Manifest
 from builders.release.pages import Pages
-from builders.text import digest, read_text, say
+from builders.release.repository import DATASET, Repository
+from builders.text import digest, say
 
-MOST_TRIES, LONGEST_WAIT = 6, 300
-PASSING = (408, 409, 412, 429)  # 412: someone else committed first
-DATASET: dict[str, Any] = {"repo_type": "dataset"}
+MEMORY = ".pushed"  # in --out: what spares the next push a download, and tells it which card edits are new
+TAG = re.compile(r"\w+([.-]\w+)*")  # "v1.2.0"
+LIMIT = re.compile(r" --limit (\d+)")  # in a manifest's command
+LOCAL_PRESET = " --preset local"
+
+
+@dataclass(frozen=True)
+class PushOptions:
+    """The settings that bear on a push."""
+
+    out: Path
+    repo: str | None
+    tag: str | None
+    public: bool
+    public_history: bool
+    license: str | None
+    command: str
+    group: str
+
+
+@dataclass(frozen=True)
+class OnHub:
+    """The repository at one moment."""
+
+    head: str
+    is_private: bool
+    tags: dict[str, str]
+    files: set[str]
+    current: Version | None  # at the head
+    last: Version | None  # at the highest version tag, or else at the head
+    additions: Additions
+    first_config: str | None
 
 
 def fingerprint(manifest: Manifest) -> str:
     return digest(manifests.dump({key: manifest[key] for key in manifest if key not in ("release", "name")}).decode())
 
 
+def is_same(version: Version | None, new: Manifest) -> bool:
+    return version is not None and fingerprint(version.manifest) == fingerprint(new)
+
+
+def trial_flag(command: str, earlier: str) -> str | None:
+    """What makes a build a smaller trial than the one that `earlier` made."""
+    if LOCAL_PRESET in command and LOCAL_PRESET not in earlier:
+        return LOCAL_PRESET.strip()
+    limit = LIMIT.search(command)
+    earlier_limit = LIMIT.search(earlier)
+    if not limit or (earlier_limit and int(earlier_limit[1]) <= int(limit[1])):
+        return None
+    return limit[0].strip()
+
+
 class Destination:
-    def __init__(self, repo: str | None, tag: str | None, public: bool, out: Path, pages: Pages) -> None:
-        """Checks that a push can work, before anything is paid for."""
-        self.pages = pages
-        self.api, self.tag, self.public, self.out = HfApi(), tag, public, out
-        self.repo = repo or out.resolve().name
-        self.commits: dict[str, str] = {}  # by version, those made by this run
+    """Making one checks that a push can work, before anything is paid for."""
+
+    def __init__(self, options: PushOptions, pages: Pages) -> None:
         if not get_token():
             raise InputError("--push needs a Hub token with write access. Run `hf auth login`, or set HF_TOKEN.")
-        if tag and (tag == "main" or not re.fullmatch(r"\w+([.-]\w+)*", tag)):
-            raise InputError(f"--tag {tag}: use letters, digits, dots and dashes, as in v1.2.0.")
-        self._retrying(self._check_access)
-        audience = "anyone" if public else "those you give access"
-        say(f"The rows quote their source. They will go to {self.repo}, where {audience} can read them.")
+        if options.tag and (options.tag == "main" or not TAG.fullmatch(options.tag)):
+            raise InputError(f"--tag {options.tag}: use letters, digits, dots and dashes, as in v1.2.0.")
+        self.options = options
+        self.out = options.out
+        self.pages = pages
+        self.repo = Repository(options.repo or self.out.resolve().name)
+        self.history = History(self.repo, self.out, self.out / MEMORY, options.group)
+        self.has_tried_to_commit = False
+        self.commits: dict[str, str] = {}  # by version, those made by this run
+        self.repo.retrying(self._check_access)
+        audience = "anyone" if options.public else "those you give access"
+        say(f"The rows quote their source. They will go to {self.repo.name}, where {audience} can read them.")
 
-    def push(self) -> None:
-        self._retrying(self._publish)
-
-    def _retrying(self, step: Callable[[], None]) -> None:
-        for tries in range(1, MOST_TRIES + 1):
-            try:
-                return step()
-            except errors.HFValidationError as error:
-                raise InputError(f"--repo: {error}") from None
-            except (httpx.HTTPError, errors.LocalEntryNotFoundError, RuntimeError, ValueError) as error:
-                # The client wraps the HTTP errors of uploads and of card checks.
-                response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-                ours = isinstance(error, ValueError) and not isinstance(error, JSONDecodeError)  # not a proxy's HTML
-                status = response.status_code if response is not None else 400 if ours else 503
-                if status in (401, 403):
-                    raise InputError(f"The Hub refused the token for writing to {self.repo}: {error}") from None
-                if tries == MOST_TRIES or (status < 500 and status not in PASSING):
-                    raise BuildError(
-                        f"The push to {self.repo} failed: {error}\nThe same command tries again."
-                    ) from None
-                asked = response.headers.get("retry-after", "") if response is not None else ""
-                time.sleep(min(LONGEST_WAIT, int(asked)) if asked.isdecimal() else 2**tries / 8)
+    def push(self, report: str, withheld: set[str]) -> None:
+        """`withheld` are the ids of the rows and groups whose text this build leaves out."""
+        self.repo.retrying(lambda: self._publish(report))
+        if withheld:
+            self.repo.retrying(lambda: self._say_what_is_still_held(withheld))
 
     def _check_access(self) -> None:
-        account = self.api.whoami()
-        self.repo = self.repo if "/" in self.repo else f"{account['name']}/{self.repo}"
+        api = self.repo.api
+        account = api.whoami()
+        if "/" not in self.repo.name:
+            self.repo.name = f"{account['name']}/{self.repo.name}"
         if account.get("auth", {}).get("accessToken", {}).get("role") == "read":
             raise InputError("--push needs a token with write access; this one can only read.")
         try:
-            self._visible_head()
+            self.repo.info()
         except errors.RepositoryNotFoundError:
-            self.api.create_repo(self.repo, private=not self.public, exist_ok=True, **DATASET)
+            api.create_repo(self.repo.name, private=not self.options.public, exist_ok=True, **DATASET)
         # Announcing a file needs write access, and stores nothing.
-        self.api.preupload_lfs_files(self.repo, [CommitOperationAdd(manifests.FILE_NAME, b"{}")], **DATASET)
-        if self.tag in self._tags() and not (self.out / manifests.FILE_NAME).exists():
+        api.preupload_lfs_files(self.repo.name, [CommitOperationAdd(manifests.FILE_NAME, b"{}")], **DATASET)
+        hub = self._look()
+        if self.options.tag in hub.tags and not (self.out / manifests.FILE_NAME).exists():
             raise self._tag_taken()
+        theirs = hub.additions.get("configs", [])
+        their_configs.check_formats(self.repo.name, theirs, hub.first_config, hub.files)
+        their_configs.check_clashes(self.repo.name, theirs, ["default"], new_files=[])
+        self._additions(hub)
 
-    def _visible_head(self) -> Any:
-        info = self.api.dataset_info(self.repo)
-        if not info.private and not self.public:
-            raise InputError(f"{self.repo} is public, and the rows quote their source. Add --public to push to it.")
-        return info
+    def _look(self) -> OnHub:
+        """Raises if the repository is not one to push this build to."""
+        info = self.repo.info()
+        self._check_visibility(is_private=info.private)
+        tags = self.repo.tags()
+        current = self._version(info.sha)
+        latest = versions.latest(tags)
+        last = self._version(tags[latest]) if latest else current
+        for release in filter(None, (last, current)):
+            self._check_trial(release.manifest)
+        card = self.repo.download(CARD, info.sha)
+        additions = read_additions(card, current.manifest if current else None)
+        files = self.repo.files(info.sha)
+        return OnHub(info.sha, info.private, tags, files, current, last, additions, first_config(card))
 
-    def _tags(self) -> set[str]:
-        return {tag.name for tag in self.api.list_repo_refs(self.repo, **DATASET).tags}
+    def _version(self, commit: str) -> Version | None:
+        manifest = self.repo.manifest(commit)
+        return Version(manifest, commit) if manifest else None
+
+    def _check_visibility(self, *, is_private: bool) -> None:
+        name = self.repo.name
+        if not is_private and not self.options.public:
+            raise InputError(f"{name} is public, and the rows quote their source. Add --public to push to it.")
+        opens_it = is_private and self.options.public and not self.options.public_history
+        if opens_it and not self.has_tried_to_commit and self.repo.has_history():
+            raise InputError(
+                f"{name} is private. Making it public would also show its earlier versions, with any rows dropped "
+                "since. Push to a new --repo, or add --public-history to show them all."
+            )
+
+    def _check_trial(self, release: Manifest) -> None:
+        flag = trial_flag(self.options.command, release["command"])
+        if flag and not self.options.tag:
+            raise InputError(
+                f"With {flag} this is a trial run, and it would replace the {release['funnel']['kept']:,} rows of "
+                f"{self.repo.name}. Choose another --repo, or name a --tag to push it there all the same."
+            )
 
     def _tag_taken(self) -> InputError:
-        return InputError(f"{self.repo} already has another build under {self.tag}, and a tag is never moved.")
-
-    def _download(self, name: str, revision: str | None) -> Path | None:
-        try:
-            return Path(str(self.api.hf_hub_download(self.repo, name, revision=revision, **DATASET)))
-        except errors.RemoteEntryNotFoundError:
-            return None
-
-    def _manifest_at(self, revision: str | None) -> Manifest | None:
-        # By commit, since the client answers from its cache when it cannot resolve a name.
-        path = self._download(manifests.FILE_NAME, self.api.dataset_info(self.repo, revision=revision).sha)
-        return manifests.read_manifest(path) if path else None
-
-    def _publish(self) -> None:
-        new = manifests.read_manifest(self.out / manifests.FILE_NAME) or {}
-        head, tags = self._visible_head(), self._tags()
-        current = self._manifest_at(self.tag if self.tag in tags else head.sha)
-        same = current is not None and fingerprint(current) == fingerprint(new)
-        landed = current.get("release", {}).get("version") if current and same else None
-        if self.tag in tags and not same:
-            raise self._tag_taken()
-        version = self.tag or landed
-        if version in tags:
-            say(f"This build is {self.repo} {version}; nothing is left to push.")
-        else:
-            if not landed or version != landed:
-                version = self._commit(new, current, head.sha, tags)
-            commit = self.commits.get(version) or self._last_release_commit(head.sha)
-            self.api.create_tag(self.repo, tag=version, revision=commit, **DATASET)
-            say(f'Pushed. Open it with load_dataset("{self.repo}", revision="{version}")')
-        if self.public and head.private:
-            self.api.update_repo_settings(self.repo, private=False, **DATASET)
-
-    def _last_release_commit(self, head: str) -> str:
-        """Others may have committed since, but only a release writes the manifest."""
-        (file,) = self.api.get_paths_info(self.repo, manifests.FILE_NAME, expand=True, revision=head, **DATASET)
-        return file.last_commit.oid if file.last_commit else head
-
-    def _commit(self, new: Manifest, current: Manifest | None, head: str, tags: set[str]) -> str:
-        last = versions.latest(tags)
-        changes = versions.changes(self._manifest_at(last) if last else current, new)
-        version = self.tag or versions.next_version(last, min(step for step, _ in changes))
-        release = {"repo": self.repo, "version": version, "previous": last, "changes": [text for _, text in changes]}
-        new = new | {"release": release}
-        present = set(self.api.list_repo_files(self.repo, revision=head, **DATASET))
-        if not current and (theirs := present & {*new["files"], REPORT, manifests.FILE_NAME}):
-            raise InputError(f"{self.repo} holds {min(theirs)}, which the push would overwrite. Choose another --repo.")
-        old_card = self._download(CARD, head) if CARD in present else None
-        card = render_card(
-            self.pages.card, new, read_text(old_card or self.out / CARD), current or (None if old_card else new)
+        return InputError(
+            f"{self.repo.name} already has another build or card under {self.options.tag}, and a tag is never moved."
         )
-        stale = {*filter(SHARD.fullmatch, present), *(current["files"] if current else ())} - set(new["files"])
+
+    def _local_additions(self) -> Additions:
+        """Through JSON, as they will be when read back."""
+        additions = read_additions(self.out / CARD, manifests.read_manifest(self.out / manifests.FILE_NAME))
+        if self.options.license:
+            additions.pop("license", None)
+        return json.loads(json.dumps(additions, default=str))
+
+    def _pushed_additions_path(self) -> Path:
+        return self.out / MEMORY / f"card-{digest(self.repo.name)}.json"
+
+    def _additions(self, hub: OnHub) -> Additions:
+        path = self._pushed_additions_path()
+        last_pushed = json.loads(path.read_bytes()) if hub.current and path.exists() else {}
+        if self.options.license:
+            last_pushed.pop("license", None)
+        additions = merged(self._local_additions(), hub.additions, last_pushed, self.out / CARD)
+        if any(additions.get(key) != hub.additions.get(key) for key in LISTS_OF_CONFIGS):
+            raise InputError(
+                f"{self.out / CARD} lists a config whose files a push leaves out. Add it on the Hub instead."
+            )
+        return additions
+
+    def _publish(self, report: str) -> None:
+        new = manifests.read_manifest(self.out / manifests.FILE_NAME) or {}
+        hub = self._look()
+        additions = self._additions(hub)
+        landed = self._landed_version(hub, new) if additions == hub.additions else None
+        if self.options.tag in hub.tags and not landed:
+            raise self._tag_taken()
+        if landed in hub.tags:
+            say(f"This build is {self.repo.name} {landed}; nothing is left to push.")
+        else:
+            version = landed or self._commit(hub, new, additions, report)
+            commit = self.commits.get(version) or self.repo.last_release_commit(hub.head)
+            self.repo.api.create_tag(self.repo.name, tag=version, revision=commit, **DATASET)
+            say(f'Pushed. Open it with load_dataset("{self.repo.name}", revision="{version}")')
+        (self.out / MEMORY).mkdir(exist_ok=True)
+        self._pushed_additions_path().write_text(json.dumps(self._local_additions()))
+        if self.options.public and hub.is_private:
+            self.repo.api.update_repo_settings(self.repo.name, private=False, **DATASET)
+
+    def _landed_version(self, hub: OnHub, new: Manifest) -> str | None:
+        """The version that this build is already committed as. It may still lack its tag."""
+        tag = self.options.tag
+        if tag and tag in hub.tags:
+            return tag if is_same(self._version(hub.tags[tag]), new) else None
+        if not hub.current or not is_same(hub.current, new):
+            return None
+        version = hub.current.manifest.get("release", {}).get("version")
+        return version if tag in (None, version) else None
+
+    def _commit(self, hub: OnHub, new: Manifest, additions: Additions, report: str) -> str:
+        stale = self._files_to_delete(hub, new)
+        previous = versions.latest(hub.tags)
+        changes = versions.changes(hub.last.manifest if hub.last else None, new)
+        version = self.options.tag or versions.next_version(previous, min(change.step for change in changes))
+        lines = [change.text for change in changes]
+        if hub.last:
+            lines.insert(0, self.history.row_changes(hub.last, Version(new)))
+        summary = "\n".join(f"- {line}" for line in lines)
+        say(f"Pushing {version}{f', after {previous}' if previous else ''}:\n{summary}")
+        new = new | {"release": {"repo": self.repo.name, "version": version, "previous": previous, "changes": lines}}
         operations: list[CommitOperationAdd | CommitOperationDelete] = [
-            *(CommitOperationAdd(name, self.out / name) for name in [*new["files"], REPORT]),
-            CommitOperationAdd(CARD, card.encode()),
+            *(CommitOperationAdd(name, self.out / name) for name in new["files"]),
+            CommitOperationAdd(REPORT, report.encode()),
+            CommitOperationAdd(CARD, render_card(self.pages.card, new, additions).encode()),
             CommitOperationAdd(manifests.FILE_NAME, manifests.dump(new)),
-            *(CommitOperationDelete(name) for name in sorted(stale & present)),
+            *(CommitOperationDelete(name) for name in sorted(stale)),
         ]
-        made = self.api.create_commit(self.repo, operations, commit_message=version, parent_commit=head, **DATASET)
+        self.has_tried_to_commit = True
+        made = self.repo.api.create_commit(
+            self.repo.name,
+            operations,
+            commit_message=version,
+            commit_description=summary,
+            parent_commit=hub.head,
+            **DATASET,
+        )
         self.commits[version] = made.oid
         return version
+
+    def _files_to_delete(self, hub: OnHub, new: Manifest) -> set[str]:
+        """Raises if the new files would harm what others have added."""
+        name = self.repo.name
+        ours = {*hub.current.manifest["files"], REPORT, manifests.FILE_NAME} if hub.current else set()
+        written = {*new["files"], REPORT, manifests.FILE_NAME}
+        theirs = hub.additions.get("configs", [])
+        named = their_configs.named_files(theirs)
+        overwritten = (hub.files - ours - named) & written
+        if overwritten:
+            raise InputError(f"{name} holds {min(overwritten)}, which the push would overwrite. Choose another --repo.")
+        their_configs.check_formats(name, theirs, hub.first_config, hub.files)
+        their_configs.check_clashes(name, theirs, new["configs"], written - hub.files - named)
+        stale = (ours & hub.files) - written
+        for file in sorted(stale & named):
+            say(f"{file} stays in {name} with its old rows, as someone else's config names it.")
+        return stale - named
+
+    def _say_what_is_still_held(self, withheld: set[str]) -> None:
+        holders = []
+        for tag, commit in sorted(self.repo.tags().items()):
+            version = self._version(commit)
+            count = self.history.count_held(version, withheld) if version else 0
+            if count:
+                holders.append(f"{tag} ({count:,})")
+        if holders:
+            say(
+                f"Earlier versions of {self.repo.name} still hold the text of rows that this build leaves out: "
+                f"{', '.join(holders)}. A push cannot erase them. Delete the repository and push again, or keep it "
+                "private and push to a new --repo."
+            )

@@ -5,23 +5,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from builders.errors import BuildError
 from builders.models.journal import Journal
 from builders.models.model import Model
 from builders.models.pool import Pool
 from builders.models.settings import Role
 from builders.release.contents import Card, Export, Rows
-from builders.release.drops import Drops
-from builders.release.folder import Release
-from builders.release.manifest import describe_models
-from builders.release.pages import Pages
+from builders.release.review import Review
 from builders.run.carrier import Carrier, Census
 from builders.run.driver import Driver
 from builders.run.forecast import Forecast
-from builders.run.hub import describe_sources
 from builders.run.incomplete import incomplete
-from builders.run.progress import Progress, Tally, spending
-from builders.run.rows import Row, dataset_of, dicts_of
+from builders.run.progress import Progress
+from builders.run.publish import Publisher
+from builders.run.rows import Row, dataset_of
 from builders.run.settings import Settings
 from builders.run.steps import Step, Unfinished
 from builders.run.typed_source import read_typed
@@ -31,10 +27,7 @@ from builders.text import say
 if TYPE_CHECKING:
     from datasets import Dataset
 
-    from builders.release.push import Destination
-
 GPU_CHECK_SECONDS = 0.1
-SAMPLE_CHARS = 1500
 
 
 class Run:
@@ -45,16 +38,16 @@ class Run:
         self.out = Path(settings.out)
         self.journal = journal
         self.scratch = scratch  # for unnamed files too large for the system's temporary folder
-        self.pages = Pages(settings.PAGES)
-        self.drops = Drops.read(settings.drop, self.out, settings.GROUP)
+        self.review = Review(self.out, settings.drop, settings.GROUP)
+        self.drops = self.review.drops
         self.pool = Pool(settings, journal)
+        self.publisher = Publisher(settings, self.pool, self.review)
         self.forecast = Forecast(self.pool)
         self.driver = Driver(self.pool, scratch)
         self.carrier = Carrier(settings, self.drops, self.forecast, self.driver.stop)
         self.prompts: dict[str, Prompt] = {}
         self.notes: list[str] = []
         self.local_facts: dict[str, Any] = {}  # for the report in --out, and never pushed
-        self.destination: Destination | None = None
         self.has_published = False
 
     def uses(self, role: Role) -> bool:
@@ -94,7 +87,7 @@ class Run:
 
         The result has the columns of `into`, and holds the kept and the rejected rows in the order of `rows`.
         """
-        self._check_destination()
+        self.publisher.check_destination()
         self.forecast.maps += 1
         self.forecast.items = max(self.forecast.items, len(rows))
         census = Census(len(rows), len(steps))
@@ -128,13 +121,6 @@ class Run:
             remaining = steps[census.first_busy_step() :]
             await asyncio.shield(self.pool.free_gpus([call.model for step in remaining for call in step.calls()]))
 
-    def _check_destination(self) -> None:
-        settings = self.settings
-        if settings.push and not settings.dry_run and not self.destination:
-            from builders.release.push import Destination
-
-            self.destination = Destination(settings.repo, settings.tag, settings.public, self.out, self.pages)
-
     def publish(
         self,
         splits: Mapping[str, "Dataset | Rows"],
@@ -145,49 +131,13 @@ class Run:
         """Write the dataset into `--out` all at once, and push it if that was asked for. A dry run does neither."""
         if self.settings.dry_run:
             return
-        self._check_destination()
         self.driver.submit(self.pool.close()).result()  # the GPUs are free from here on
-        card = card or Card()
-        with Release(self.out, self.settings.NAME, self.drops, self.pages, card.figures) as release:
-            release.write({name: as_rows(split) for name, split in splits.items()}, as_rows(rejected), exports)
-            tally = Tally(release.kept + release.reasons.total(), release.kept, release.reasons)
-            if not tally.kept:
-                raise BuildError(f"Nothing was kept: {tally}. {release.first_detail}{self._sample_reply()}")
-            release.commit(self._facts(card, tally), self.local_facts)
+        self._say_what_was_retried()
+        facts = {"prompts": {name: prompt.source for name, prompt in self.prompts.items()}, "notes": self.notes}
+        self.publisher.publish(splits, rejected, exports, card or Card(), facts=facts, local_facts=self.local_facts)
         self.has_published = True
-        self._say_what_was_unused()
-        say(f"Complete: {tally}, failed 0.\n{spending(self.pool, tally.kept)}")
-        if self.settings.preset:
-            say("Models this small show the pipeline, not the quality.")
-        say(f"Wrote {self.out}; open {self.out / 'report.html'} to read the rows.")
-        if self.destination:
-            self.destination.push()
 
-    def _facts(self, card: Card, tally: Tally) -> dict[str, Any]:
-        source = describe_sources(card.sources or self.settings.source) | dict(card.source_counts)
-        return {
-            "command": self.settings.command(),
-            "seed": self.settings.seed,
-            "license": self.settings.license,
-            "funnel": {"entered": tally.entered, "kept": tally.kept, "rejected": dict(sorted(tally.rejected.items()))},
-            **describe_models(self.pool, tally.kept),
-            "prompts": {name: prompt.source for name, prompt in self.prompts.items()},
-            "notes": self.notes,
-            "source": source,
-            "language": list(card.language) or source["language"],
-            "tasks": list(card.tasks),
-        }
-
-    def _sample_reply(self) -> str:
-        for model in reversed(self.pool.in_order()):
-            if model.sample_reply:
-                return f"\nA rejected reply of the {model.name}:\n{model.sample_reply[:SAMPLE_CHARS]}"
-        return ""
-
-    def _say_what_was_unused(self) -> None:
-        unmatched = self.drops.unmatched()
-        if unmatched:
-            say(f"{len(unmatched)} ids to drop match no row, such as {min(unmatched)}.")
+    def _say_what_was_retried(self) -> None:
         for reason in self.settings.retry:
             if self.carrier.retried[reason]:
                 say(f"--retry {reason}: {self.carrier.retried[reason]:,} rows were drawn anew.")
@@ -196,7 +146,3 @@ class Run:
 
     def close(self) -> None:
         self.driver.close()
-
-
-def as_rows(rows: "Dataset | Rows") -> Rows:
-    return rows if isinstance(rows, Rows) else Rows(rows.features, dicts_of(rows))

@@ -13,6 +13,7 @@ import msgspec
 from builders import templates
 from builders.errors import InputError
 from builders.models.settings import Count, ModelSettings, doc
+from builders.release.licences import check_licence
 from builders.release.redact import public_value
 from builders.text import read_text
 
@@ -23,7 +24,7 @@ NUMBER_KINDS = {"temperature": (int, float), "top_p": (int, float), "top_k": (in
 FIELD_IN_ERROR = re.compile(r" - at `\$\.(\w+).*")  # "Expected `int` - at `$.limit`"
 # These change how a build runs or where it goes, never its rows.
 OPERATIONAL = {"out", "concurrency", "patience", "key_env", "replicas", "ray", "dry_run", "budget", "price", "batch"}
-OPERATIONAL |= {"config", "push", "repo", "tag", "public", "license", "same_weights", "retry"}
+OPERATIONAL |= {"config", "push", "repo", "tag", "public", "public_history", "license", "same_weights", "retry"}
 
 Sources = list[Any]  # paths and names on the Hub; from Python, datasets too
 
@@ -49,6 +50,7 @@ class Settings(ModelSettings, kw_only=True):
     repo: Annotated[str | None, doc("Hub dataset to push to (default: <user>/<name of --out>)", "NAME")] = None
     tag: Annotated[str | None, doc("tag of the version (default: the next one)", "TAG")] = None
     public: Annotated[bool, doc("let anyone see the pushed dataset; needs --license")] = False
+    public_history: Annotated[bool, doc("with --public: open a private repository, earlier versions included")] = False
     license: Annotated[str | None, doc("the Hub's id of the dataset's licence, such as cc-by-4.0", "ID")] = None
 
     @classmethod
@@ -107,12 +109,19 @@ class Settings(ModelSettings, kw_only=True):
             check_sampling(stage, sampling)
         if not all(name.isidentifier() for name in self.key_env.values()):
             raise InputError("--key-env takes the name of an environment variable, not the key itself.")
-        if self.public and not self.license:
-            raise InputError("--public needs --license. Rows quote their source, so its terms must allow that.")
+        self._check_publishing()
         if self.prompts:
             ours = sorted(path.name for path in self.PROMPTS.glob("*.md"))
             if not any(Path(self.prompts, name).is_file() for name in ours):
                 raise InputError(f"--prompts: {self.prompts} is not a folder with any of {', '.join(ours)}.")
+
+    def _check_publishing(self) -> None:
+        if self.license:
+            check_licence(self.license)
+        if self.public and not self.license:
+            raise InputError("--public needs --license. Rows quote their source, so its terms must allow that.")
+        if self.public_history and not self.public:
+            raise InputError("--public-history goes with --public.")
 
     def prompt_folders(self) -> list[Path]:
         """The user's comes first."""

@@ -1,13 +1,17 @@
+import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from tests.helpers import chats, cli, write_lines
-from tests.hub import READ_TOKEN, TOKEN, Hub, Repo, refusal
+from tests.helpers import chats, cli, rows, write_lines
+from tests.hub import READ_TOKEN, TOKEN, Repo, refusal
 from tests.servers import error
 
 LOAD = """
@@ -22,18 +26,15 @@ print(json.dumps(found))
 """
 
 
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    hub = Hub()
-    for name, value in {"HF_ENDPOINT": hub.address, "HF_TOKEN": TOKEN, "HF_HOME": str(tmp_path / "hf")}.items():
-        monkeypatch.setenv(name, value)
-    yield hub
-    hub.stop()
+def loaded(*tags):
+    env = os.environ | {"HF_HOME": str(Path("empty").resolve())}
+    return json.loads(subprocess.check_output([sys.executable, "-c", LOAD, *tags], env=env))
 
 
-@pytest.fixture
-def push(hub, chat_settings):
-    return lambda **settings: cli("roleplay", chat_settings | {"push": True} | settings)
+def parquet(values):
+    file = io.BytesIO()
+    pq.write_table(pa.table({"a": values}), file)
+    return file.getvalue()
 
 
 def test_every_version_stays_loadable_from_an_empty_cache(hub, server, quiz_settings, tmp_path):
@@ -50,18 +51,16 @@ def test_every_version_stays_loadable_from_an_empty_cache(hub, server, quiz_sett
     assert (len(repo.commits), len(server.requests)) == (2, calls)
 
     # Reviewed quizzes have one more column, and a single concept leaves no validation split.
-    Path("old.jsonl").write_text(Path("out/verl/concept_quizzes.jsonl").read_text())
-    assert cli("quizzes", settings | {"quizzes": "old.jsonl", "limit": 3}).returncode == 0
+    Path("old.jsonl").write_text("".join(Path("out/verl/concept_quizzes.jsonl").read_text().splitlines(True)[:3]))
+    assert cli("quizzes", settings | {"quizzes": "old.jsonl"}).returncode == 0
     assert list(repo.tags) == ["v1.0.0", "v2.0.0"] and len(repo.commits) == 3
     assert not [name for name in repo.files if "val" in name]
     assert b"source_line of default was added" in repo.files["README.md"]
 
-    env = os.environ | {"HF_HOME": str(tmp_path / "empty")}
-    loaded = json.loads(subprocess.check_output([sys.executable, "-c", LOAD, *repo.tags], env=env))
     expected = {
         f"v1.0.0 {c} {s}": [n, False] for c in ("default", "sft", "verl") for s, n in (("train", 15), ("validation", 5))
     }
-    assert loaded == expected | {
+    assert loaded(*repo.tags) == expected | {
         f"v2.0.0 {config} train": [3, config == "default"] for config in ("default", "sft", "verl")
     }
 
@@ -70,18 +69,19 @@ def test_rows_are_a_minor_step_the_card_a_patch_and_additions_by_hand_stay(hub, 
     push()
     repo = hub.repos["me/out"]
     card = repo.files["README.md"].replace(
-        b"configs:\n", b"pretty_name: Ours\nconfigs:\n- config_name: mine\n  data_files: mine.csv\n"
+        b"configs:\n", b"pretty_name: Ours\nconfigs:\n- config_name: mine\n  data_files: mine.parquet\n"
     )
-    repo.commit({"mine.csv": b"a\n1\n", "README.md": card + b"\n## Thanks\n\nTo the night shift.\n"})
+    repo.commit({"mine.parquet": parquet([1]), "README.md": card + b"\n## Thanks\n\nTo the night shift.\n"})
     write_lines("chats.jsonl", chats(5))
     push()
     push(license="mit")
-    assert list(repo.tags) == ["v1.0.0", "v1.1.0", "v1.1.1"] and "mine.csv" in repo.files
+    assert list(repo.tags) == ["v1.0.0", "v1.1.0", "v1.1.1"] and "mine.parquet" in repo.files
     card = repo.files["README.md"].decode()
     assert [
         card.count(it) for it in ("pretty_name: Ours", "config_name: mine", "night shift", "license: mit", "## Credit")
     ] == [1] * 5
-    assert sum(name.endswith(".parquet") for name in repo.files) == 1
+    assert sum(name.startswith("data/") for name in repo.files) == 1
+    assert loaded("v1.1.1")["v1.1.1 mine train"] == [1, False]
 
 
 @pytest.mark.parametrize(
@@ -135,6 +135,7 @@ def test_a_tag_is_never_moved(hub, push):
         (TOKEN, {"repo": "them/closed"}, "refused the token"),
         (TOKEN, {"repo": "me/open"}, "Add --public"),
         (TOKEN, {"public": True}, "needs --license"),
+        (TOKEN, {"license": "CC BY 4.0"}, "Did you mean cc-by-4.0?"),
     ],
 )
 def test_access_is_checked_before_any_model_runs(hub, push, server, monkeypatch, token, settings, message):
@@ -169,3 +170,93 @@ def test_a_hub_source_with_config_split_and_revision_passes_on_its_warning(hub, 
     assert all(it in ours for it in ("- not-for-all-audiences", "storms at sea", "- them/chats", source.tags["first"]))
     assert not [agent for agent in hub.agents if "torch/" in agent and "datasets/" not in agent]  # telemetry
     assert cli("roleplay", chat_settings | {"source": "them/nothing"}).returncode == 2
+
+
+def test_a_push_says_which_rows_change_in_the_terminal_the_commit_and_the_card(hub, push):
+    push()
+    turn = rows()[0]
+    write_lines("chats.jsonl", chats(4, turns=3)[:3] + chats(6)[4:])
+    Path("out/review.json").write_text(json.dumps({"keep": {turn["id"]: {"reasoning": "", "reply": "Mine."}}}))
+    shutil.rmtree("out/.pushed")  # as if the last version came from another machine
+    said = push().stderr
+    repo = hub.repos["me/out"]
+    for text in (said.partition("Pushed.")[0], repo.messages[repo.head], repo.files["README.md"].decode()):
+        assert "Kept rows: 2 added, 3 removed, 1 changed." in text
+
+
+def test_a_trial_run_replaces_a_release_only_under_a_tag(hub, push, server):
+    assert push(limit=1).returncode == push(limit=2).returncode == push().returncode == 0
+    repo = hub.repos["me/out"]
+    head = repo.head
+    server.requests.clear()
+    result = push(limit=2, out="trial", repo="out")
+    assert (result.returncode, server.requests, repo.head) == (2, [], head)
+    assert "would replace the 12 rows" in result.stderr
+    assert push(limit=2, tag="sample").returncode == 0
+    assert push(limit=3).returncode == 2
+    assert list(repo.tags) == ["v1.0.0", "v1.1.0", "v1.2.0", "sample"]
+
+
+def test_a_private_history_becomes_public_only_when_asked_for(hub, push, server):
+    repo = hub.repos["me/out"] = Repo()
+    repo.commit({"old.txt": b"private"})
+    repo.commit({"old.txt": None})
+    result = push(public=True, license="mit")
+    assert (result.returncode, server.requests, repo.private) == (2, [], True) and "--public-history" in result.stderr
+    assert push(public=True, public_history=True, license="mit").returncode == 0 and not repo.private
+
+
+def card_with(name, files):
+    return f"---\nconfigs:\n- config_name: {name}\n  data_files: '{files}'\n---\n".encode()
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"README.md": card_with("mine", "a.jsonl"), "a.jsonl": b"{}"}, "would stop it loading"),
+        ({"train.jsonl": b"{}"}, "is its default config now"),
+        ({"README.md": card_with("default", "a.parquet"), "a.parquet": b""}, "config default that is not ours"),
+        ({"README.md": card_with("mine", "**/*.parquet"), "a.parquet": b""}, "would take in data/default/"),
+    ],
+)
+def test_a_push_that_would_break_their_config_is_refused(hub, push, files, message):
+    repo = hub.repos["me/out"] = Repo()
+    head = repo.commit(files)
+    result = push()
+    assert (result.returncode, repo.head) == (2, head) and message in result.stderr
+
+
+def test_files_that_their_configs_name_stay(hub, push):
+    push()
+    repo = hub.repos["me/out"]
+    (ours,) = [name for name in repo.files if name.startswith("data/")]
+    theirs = "data/mine/train-00000-0123456789ab.parquet"
+    configs = f"configs:\n- {{config_name: mine, data_files: {theirs}}}\n- {{config_name: old, data_files: {ours}}}\n"
+    repo.commit(
+        {theirs: parquet([1, 2]), "README.md": repo.files["README.md"].replace(b"configs:\n", configs.encode())}
+    )
+    write_lines("chats.jsonl", chats(2))
+    assert f"{ours} stays" in push().stderr
+    counts = {name: count for name, (count, _) in loaded("main").items()}
+    assert counts == {"main default train": 2, "main mine train": 2, "main old train": 12}
+
+
+def test_edits_to_the_local_card_are_pushed_or_refused(hub, push):
+    push()
+    repo = hub.repos["me/out"]
+    card = Path("out/README.md")
+    repo.commit({"README.md": repo.files["README.md"].replace(b"configs:\n", b"pretty_name: Theirs\nconfigs:\n")})
+    card.write_text(card.read_text() + "\nThanks to the night shift.\n")
+    assert push().returncode == 0 and list(repo.tags) == ["v1.0.0", "v1.0.1"]
+    assert b"night shift" in repo.files["README.md"] and b"pretty_name: Theirs" in repo.files["README.md"]
+    assert "nothing is left to push" in push().stderr
+
+    head = repo.commit({"README.md": repo.files["README.md"].replace(b"night shift", b"day shift")})
+    card.write_text(card.read_text().replace("night shift", "cleaners"))
+    assert "edited both in out/README.md and on the Hub" in push().stderr and repo.head == head
+    card.write_text(card.read_text() + "Thanks to the day shift.\n")
+    assert push().returncode == 0 and b"cleaners" in repo.files["README.md"]
+
+    card.write_text(card.read_text().replace("## Limits", "## Known limits"))
+    result = push()
+    assert result.returncode == 2 and "'generated' marks" in result.stderr and "Known limits" in card.read_text()
