@@ -6,39 +6,45 @@ from builders.quiz.open_reward import agree, read_value
 from builders.quiz.types import Question
 
 LONGEST_KEY = 60
-PICKS_AMONG_OPTIONS = re.compile(  # "Which of the following is prime?" has many right answers without its options
-    r"\b(?:which|what)(?: \w+)? (?:of|among) (?:the following|these|those)\b|\b(?:options?|choices)\b[^.?]*\bbelow\b",
-    re.I,
-)
+# "Which number is prime?" has many right answers once its options are gone.
+PICKS_AMONG_OPTIONS = re.compile(r"\bWhich\b|\bwhich\b[^.?]{0,200}\?|\b(?:[Ww]hat|one) of (?:the following|these)\b")
 LOOKS_LIKE_A_VALUE = re.compile(r".*(?:[\d^/]|\\(?:frac|sqrt|pi)|π).*|\$[^$]+\$|[a-z]", re.S)  # "2n", "$x$"; not "No"
-ONLY_LOOKS_LIKE_ONE = re.compile(
-    r"""\$?\d+\ ?[-–]\ ?\$?\d+\$?      # a range: "10-20"
-    | \d+/\d+/\d+                    # a date
-    | \$?0\d+\$?                     # a string of digits: "0101"
-    | .*\\(?:text|mathrm|mbox).*     # with a unit or words
-    | (?:[^$]*\d|\$[^$]*\$)\s+[A-Za-z].*  # "5 m", "$5$ m"
+MORE_THAN_A_VALUE = re.compile(
+    r"""^[^A-Za-z\\]*\d\ ?[-–+*÷]\ ?\$?\d[^A-Za-z\\]*$  # a range, or a sum that is meant as written: "10-20", "5+5"
+    | \d/\d+/\d                                  # a date
+    | ^\$?0\d                                    # a string of digits: "0101"
+    | \\(?:text|mathrm|mbox)                     # a unit, or words
+    | ^(?:[^$]*\d|\$[^$]*\$)\s+[A-Za-z]          # "5 m", "$5$ m"
+    | (?:×|\\times)(?!\ ?10\^)                   # a size, whose order matters: "m × n"
+    | =.*[A-Za-z]                                # a relation: "n = m"
+    | [A-Zfgh](?:_\w|_\{\w+\})?\(                # a function's value: "f(2)"
     """,
-    re.X | re.S,
+    re.X,
 )
 COMMAND = re.compile(r"\\[A-Za-z]+")
 LETTER = re.compile(r"[A-Za-z]")
 LONE_LETTER = re.compile(r"(?<![A-Za-z\\'’])[A-Za-z](?![A-Za-z])")  # the n of "2n + 1"
+MATHS = re.compile(r"\$[^$]+\$|\\\(.+?\\\)")
+OPERATOR = re.compile(r"[-+*/^]|\\frac")
 
 
 def has_open_form(question: Question) -> bool:
     key = question.options[question.key].strip()
-    if len(key) > LONGEST_KEY or PICKS_AMONG_OPTIONS.search(question.question):
+    if len(key) > LONGEST_KEY or not LOOKS_LIKE_A_VALUE.fullmatch(key) or MORE_THAN_A_VALUE.search(key):
         return False
-    if not LOOKS_LIKE_A_VALUE.fullmatch(key) or ONLY_LOOKS_LIKE_ONE.fullmatch(key):
+    if not read_value(key) or PICKS_AMONG_OPTIONS.search(question.question):
         return False
-    if not read_value(key) or not _letters_are_variables(key, question.question):
+    variables = set(LETTER.findall(COMMAND.sub("", key))) - {"e", "i"}
+    if variables and not _suits_variables(variables, key, question.question):
         return False
     # Options that differ only in form, as when a fraction is to be reduced, ask for what the reward cannot see.
     return len([option for option in question.options if agree(option, key)]) == 1
 
 
-def _letters_are_variables(key: str, stem: str) -> bool:
-    """A letter that the stem does not bring in may be a unit. Two capitals may be matrices, which do not commute."""
-    letters = set(LETTER.findall(COMMAND.sub("", key))) - {"e", "i"}
-    capitals = [letter for letter in letters if letter.isupper()]
-    return len(capitals) < 2 and letters <= set(LONE_LETTER.findall(stem))
+def _suits_variables(variables: set[str], key: str, stem: str) -> bool:
+    if not variables <= set(LONE_LETTER.findall(stem)):  # a letter that the stem does not bring in may be a unit
+        return False
+    if len([letter for letter in variables if letter.isupper()]) > 1:  # matrices do not commute
+        return False
+    # Where an expression is to be expanded or factored, a copy of it would earn the reward.
+    return not any(OPERATOR.search(maths) and agree(maths, key) for maths in MATHS.findall(stem))

@@ -55,6 +55,8 @@ BARE_FUNCTION = re.compile(r"(?<![\\A-Za-z])(sqrt|ln|exp|pi)(?![A-Za-z])")  # "s
 WORD = re.compile(r"(?<![\\A-Za-z])(?:[A-Za-z]{4,}|or|and|to)(?![A-Za-z])")
 TOKEN = re.compile(r"\d+(?:\.\d+)?|\.\d+|(?:\\[A-Za-z]+|[A-Za-z])(?:_\w|_\{\w+\})?|\S")
 NUMBER = re.compile(r"[0-9]*\.?[0-9]+")
+PLAIN_NUMBER = re.compile(r"-?(?:[\d.]+(?:/\d+)?|\\frac\{-?\d+\}\{\d+\}) ?%?")  # "-3", "1/2"
+WORK_LEFT = re.compile(r"[\d)}] *(?:[-+]|\*(?! *10\^))")  # "2 + 3", but not "2 * 10^3"
 VARIABLE = re.compile(rf"(?:[A-Za-z]|{GREEK})(?:_.+)?")  # "x", "\mu_1"
 BETWEEN_BOXES = re.compile(r"[ ,$/]*(?:(?:\\text\{ ?)?(?:or|and)(?: maybe)? ?\}?)?[ $]*")  # "\boxed{1} or \boxed{2}"
 
@@ -64,7 +66,11 @@ class Value(NamedTuple):
 
     at_points: list[Decimal]
     name: str | None  # the x of "x = 2"
-    is_percentage: bool
+    text: str  # plainly spelled, without the name
+
+    @property
+    def is_percentage(self) -> bool:
+        return self.text.endswith("%")
 
 
 class Evaluation:
@@ -204,7 +210,7 @@ def read_value(text: str) -> Value | None:
         return None
     if not all(value.is_finite() for value in at_points):
         return None
-    return Value(at_points, name, text.endswith("%"))
+    return Value(at_points, name, text.strip())
 
 
 def readings(value: Value, other: Value) -> list[list[Decimal]]:
@@ -226,6 +232,8 @@ def agree(answer: str, key: str) -> bool:
     if not given or not wanted:
         return False
     if given.name and wanted.name and given.name != wanted.name:
+        return False
+    if PLAIN_NUMBER.fullmatch(wanted.text) and WORK_LEFT.search(given.text):  # it may be the question, copied
         return False
     with decimal.localcontext(ARITHMETIC) as context:
         context.clear_traps()
