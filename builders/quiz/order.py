@@ -67,6 +67,11 @@ def reorder(question: Question, order: Sequence[int]) -> Question:
         if list(order) != unchanged:
             raise ValueError("these options must keep their order")
         return question
+    return reorder_unchecked(question, order)
+
+
+def reorder_unchecked(question: Question, order: Sequence[int]) -> Question:
+    """For a question that has passed `can_reorder`, which takes most of the time."""
     options = tuple(_moved_option(question, old, order) for old in order)
     found = in_explanation(question)
     explanation = _relettered(question.explanation, found, [order.index(it.option) for it in found])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 
 from builders.quiz.balance import Hand, deal, order_with_key_at
-from builders.quiz.order import can_reorder, reorder
+from builders.quiz.order import can_reorder, reorder_unchecked
 from builders.quiz.rows import Quiz, record_of
 from builders.quiz.splits import TRAIN, VALIDATION, choose_sides
 from builders.quiz.types import LETTERS, Question
@@ -47,6 +47,7 @@ class Placement:
         self.note = f"placed with seed {self.seed}"
         noted = run.journal.recall(self.note)
         self.memory = msgspec.convert(noted, Memory) if noted else as_published(run.out, self.seed)
+        self.immovable: set[str] = set()  # ids
 
     def split(self, quizzes: "Dataset") -> dict[str, "Dataset"]:
         """The kept questions under their letters, by split."""
@@ -77,11 +78,13 @@ class Placement:
         return list(map(int, order)) if order else None
 
     def lettered(self, quiz: Q) -> Q:
-        """A placed question as it is published."""
+        """A question that `place` has seen, as it is published."""
         order = self.order_of(quiz.id)
         assert order
         moved = {LETTERS[written]: LETTERS[place] for place, written in enumerate(order)}
-        shown = reorder(Question(quiz.question, quiz.options, quiz.answer, quiz.explanation), order)
+        shown = Question(quiz.question, quiz.options, quiz.answer, quiz.explanation)
+        if quiz.id not in self.immovable:
+            shown = reorder_unchecked(shown, order)
         return replace(
             quiz,
             options=shown.options,
@@ -93,6 +96,8 @@ class Placement:
 
     def _hand(self, row: Placeable) -> Hand:
         can_move = can_reorder(row)
+        if not can_move:
+            self.immovable.add(row.id)
         order = self.order_of(row.id)
         if order and (len(order) != len(row.options) or not can_move):  # the row may have been corrected since
             del self.memory.orders[row.id]
