@@ -135,6 +135,8 @@ def _chapters_by_folder(book: _Book) -> None:
 
 def _check_is_the_book(source: Path, folder: Folder) -> None:
     """Refuse a source of which nothing, or only some stray file, could be read."""
+    if folder.files_read and not _size(list(folder.files_read)) and not folder.faults:
+        raise InputError(f"{source}: {'its files are' if source.is_dir() else 'the file is'} empty.")
     unread = [path for path, why in folder.left_out.items() if why == shelf.UNKNOWN_FORMAT or path in folder.faults]
     if _size(unread) <= UNREAD_FOR_EACH_READ * _size(list(folder.files_read)) and folder.files_read:
         return

@@ -35,7 +35,7 @@ def read_textbook(run: Run, settings: TextbookSettings) -> Textbook:
     library = sources.read()
     account = library.account
     account.notes = library.notes
-    account.flagged = _flagged(library.passages)
+    account.flagged = _flagged(store.as_corrected(library.passages))
     for line in account.lines():
         say(line)
     passages = library.passages

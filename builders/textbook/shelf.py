@@ -31,11 +31,10 @@ def volumes_in(folder: Folder, vocabulary: Vocabulary) -> list[Volume]:
     if not folder.source.is_dir():
         return volumes or [Volume(folder.root, [path]) for path in files if format_of(path)]
     loose = [path for path in files if _is_document(path, folder) and not _is_claimed(path, volumes)]
-    chapters = [path for path in loose if not _reason_by_name(path, folder, vocabulary)]
+    reasons = {path: _reason_by_name(path, folder, vocabulary) for path in loose}
+    chapters = [path for path, reason in reasons.items() if not reason]
     if chapters or volumes:
-        for path in loose:
-            if path not in chapters:
-                folder.left_out[path] = _reason_by_name(path, folder, vocabulary) or ""
+        folder.left_out |= {path: reason for path, reason in reasons.items() if reason}
         loose = chapters
     loose = _without_other_forms(_without_notes(loose, volumes, folder, vocabulary), volumes, folder)
     volumes += _without_strays(_grouped(loose), volumes, folder)

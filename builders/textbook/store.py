@@ -35,6 +35,7 @@ class Store:
         self.run = run
         self.folder = run.out / "textbook"
         self.rows = {group: stored_rows(self.folder, group) for group in FILES}
+        self.by_id = {row.passage.id: row for rows in self.rows.values() for row in rows}
         self.kept_bare: set[str] = set()
         self.notes: list[str] = []
         for group, rows in self.rows.items():
@@ -44,16 +45,20 @@ class Store:
 
     def as_first_stored(self, passages: list[Passage], bare_texts: dict[str, str]) -> list[Passage]:
         """Keep the wording and translation that release 0.1.0 stored, since its replies were bought with them."""
-        stored = {row.passage.id: row for rows in self.rows.values() for row in rows}
         result = []
         for passage in passages:
-            row = stored.get(passage.id)
+            row = self.by_id.get(passage.id)
             bare_text = bare_texts.get(passage.id, passage.text)
             if row and row.stands_for(passage.title, bare_text):
                 self.kept_bare.add(passage.id)
                 passage = _worded_as(passage, row, bare_text)
             result.append(passage)
         return result
+
+    def as_corrected(self, passages: list[Passage]) -> list[Passage]:
+        """With the edits so far, for an account that comes before anything is written."""
+        stored = self.by_id
+        return [stored[it.id].updated(it, is_kept_bare=False).passage if it.id in stored else it for it in passages]
 
     def merge(self, passages: list[Passage]) -> list[Passage]:
         """Write the passages as read, except for what a person edited, added, moved or deleted. Return the result."""

@@ -60,6 +60,8 @@ def test_a_link_out_of_the_folder_is_not_followed(tmp_path):
 def test_nothing_to_read_is_an_error(tmp_path):
     with pytest.raises(InputError, match="nothing here can be read"):
         read_documents(tmp_path)
+    with pytest.raises(InputError, match="the file is empty"):
+        read_documents(write(tmp_path, {"a.md": ""}) / "a.md")
     with pytest.raises(InputError, match="No such file"):
         read_documents(tmp_path / "gone.md")
 

@@ -58,3 +58,12 @@ def test_a_transcription_is_checked_against_the_layer(tmp_path, old, new, paragr
     with Pdf(write_pdf(tmp_path / "a.pdf", [POWER])) as pdf:
         faults = faults_in(FAITHFUL.replace(old, new), pdf.layers[0], pdf.style)
     assert sorted({fault.paragraph for fault in faults}) == paragraphs
+
+
+def test_a_footnote_mark_is_no_power(tmp_path):
+    note = [(40, 60, "R", 7, "2 As measured in spring.")]
+    marked = [*lines("Rivers carry silt."), (113, 544, "R", 7, "2"), *PROSE[1:]]
+    power = [*lines("The area is 5 m"), (110, 544, "R", 7, "2"), *PROSE[1:]]
+    with Pdf(write_pdf(tmp_path / "a.pdf", [marked + note + [(220, 20, "R", 10, "1")], power + note])) as pdf:
+        assert pdf.layer_text(0).split() == ["Rivers", "carry", "silt.", "ws", "to", "a", "crawl."]
+        assert [pdf.is_plain(0), pdf.is_plain(1)] == [True, False]

@@ -26,8 +26,8 @@ def settle_floats(blocks: list[Block], tables: dict[str, str]) -> list[Block]:
         if _is_caption(block, _FIGURE_CAPTION):
             continue
         if kept and _belong_together(kept[-1], block):
-            caption, table = (block, kept[-1]) if has_table(kept[-1].text) else (kept[-1], block)
-            kept[-1].text = f"{caption.text}\n\n{table.text}"
+            caption_first = sorted([kept[-1].text, block.text], key=has_table)
+            kept[-1].text = "\n\n".join(caption_first)
         else:
             kept.append(block)
     for block in kept:

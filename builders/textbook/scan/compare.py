@@ -91,7 +91,7 @@ def _optional_rows(layer: Layer, style: Style) -> set[int]:
 
 def _row_text(row: Row, notes: set[str]) -> str:
     scripts = [script for script in scripts_of(row) if row.is_raised(script[0])]
-    marks = {id(glyph) for script in scripts if is_footnote_mark(script, notes) for glyph in script}
+    marks = {id(glyph) for script in scripts if is_footnote_mark(script, row, notes) for glyph in script}
     powers = {id(script[0]) for script in scripts if _POWER_TEXT.match("".join(glyph.text for glyph in script))}
     parts = []
     for glyph in row.glyphs:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 SOFT_HYPHEN = "\x02"  # PDFium's mark for a hyphen that breaks a word
@@ -93,6 +94,12 @@ def read_layer(page: Any) -> Layer:
     return layer
 
 
+@lru_cache(maxsize=20_000)
+def _shared(length: float) -> float:
+    """One object for each value, since a long book has millions of characters."""
+    return length
+
+
 def _font(name: str) -> Font:
     patterns = (_MATHS_FONT, _SYMBOL_FONT, _BOLD_FONT, _CODE_FONT)
     return Font(*(bool(pattern.search(name)) for pattern in patterns))
@@ -121,8 +128,9 @@ def _glyphs(text: Any, count: int) -> list[Glyph]:
         raw.FPDFText_GetLooseCharBox(text, index, box)
         raw.FPDFText_GetCharOrigin(text, index, x, y)
         raw.FPDFText_GetMatrix(text, index, matrix)
-        size = round(raw.FPDFText_GetFontSize(text, index) * (abs(matrix.d) or abs(matrix.c)), 1)
-        glyphs.append(Glyph(character, fonts[name.value], size, x.value, box.right, y.value, after_space))
+        size = raw.FPDFText_GetFontSize(text, index) * (abs(matrix.d) or abs(matrix.c))
+        size, left, right, baseline = [_shared(round(it, 1)) for it in (size, x.value, box.right, y.value)]
+        glyphs.append(Glyph(character, fonts[name.value], size, left, right, baseline, after_space))
         after_space = False
     return glyphs
 

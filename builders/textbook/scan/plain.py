@@ -19,6 +19,8 @@ _BULLET = re.compile(r"^[•◦▪‣∙·\uf0b7] ?")
 _ITEM = re.compile(r"[•◦▪‣∙·\uf0b7]|[-–] |\(?(?:\d{1,3}|[a-h])[.)] ")
 _NUMBERED_TITLE = re.compile(r"\d+(?:\.\d+)*\.? +[A-Z]")
 _LEADER = re.compile(r"(?:\. ?){6}")  # of a table of contents
+_WORD = re.compile(r"[^\W\d_]{3}")
+_BEFORE_FOOTNOTE = re.compile(r"(?:^|[^\W\d_]{3}\)?|[.,;:!?”’\"。，])$")
 _ORDINALS = ("st", "nd", "rd", "th")
 _LIGATURES = {ord(ligature): unicodedata.normalize("NFKC", ligature) for ligature in "ﬀﬁﬂﬃﬄ"}
 _EVERYDAY_SIGNS = "+=<>|~±×÷−•∙·□■∎"
@@ -88,7 +90,8 @@ def is_plain(layer: Layer, style: Style) -> bool:
 
 
 def footnote_marks(rows: list[Row], style: Style) -> set[str]:
-    small = [row for row in rows if row.size < _SMALL_PRINT * style.body_size]
+    """The numbers of the page's footnotes."""
+    small = [row for row in rows if row.size < _SMALL_PRINT * style.body_size and _WORD.search(row.text)]
     return {mark[0] for mark in (_DIGITS.match(row.text) for row in small) if mark}
 
 
@@ -96,8 +99,12 @@ def scripts_of(row: Row) -> list[list[Glyph]]:
     return [list(run) for is_script, run in groupby(row.glyphs, key=row.is_script) if is_script]
 
 
-def is_footnote_mark(script: list[Glyph], notes: set[str]) -> bool:
-    return "".join(glyph.text for glyph in script) in notes
+def is_footnote_mark(script: list[Glyph], row: Row, notes: set[str]) -> bool:
+    """It follows a word or a stop, as the powers of "x²" and "10³" do not."""
+    if not row.is_raised(script[0]) or "".join(glyph.text for glyph in script) not in notes:
+        return False
+    before = Row(row.glyphs[: row.glyphs.index(script[0])]).text
+    return bool(_BEFORE_FOOTNOTE.search(before))
 
 
 def _has_maths(row: Row, notes: set[str]) -> bool:
@@ -107,7 +114,7 @@ def _has_maths(row: Row, notes: set[str]) -> bool:
         is_unmapped = glyph.text == "\ufffd" or unicodedata.category(glyph.text) in ("Co", "Cc", "Cn")
         if glyph.font.is_maths or is_unmapped or unicodedata.category(glyph.text) == "Sm":
             return True
-    scripts = [script for script in scripts_of(row) if not is_footnote_mark(script, notes)]
+    scripts = [script for script in scripts_of(row) if not is_footnote_mark(script, row, notes)]
     return any("".join(glyph.text for glyph in script) not in _ORDINALS for script in scripts)
 
 
@@ -186,7 +193,7 @@ def _paragraph_text(rows: list[Row], style: Style, notes: set[str]) -> str:
 
 def _styled(row: Row, notes: set[str]) -> str:
     """The line with its bold words marked, since they are labels and terms."""
-    marks = {id(glyph) for script in scripts_of(row) if is_footnote_mark(script, notes) for glyph in script}
+    marks = {id(glyph) for script in scripts_of(row) if is_footnote_mark(script, row, notes) for glyph in script}
     parts = []
     for is_bold, run in groupby((it for it in row.glyphs if id(it) not in marks), key=lambda it: it.font.is_bold):
         text = "".join(f" {glyph.text}" if glyph.after_space else glyph.text for glyph in run)
