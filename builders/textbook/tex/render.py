@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from textwrap import indent
+from typing import Any
 
 from pylatexenc import latex2text, latexwalker
 from pylatexenc.latexwalker import LatexEnvironmentNode, LatexMacroNode, LatexNode
@@ -21,6 +22,7 @@ from builders.textbook.tex.output import Output, Paragraph
 
 _OFFSET = re.compile(f"{OFFSET}(\\d+){OFFSET}")
 _REST_OF_LINE = re.compile(r"\S[^\n]*")
+_PLAIN_WORDS = re.compile(r"[^\W_](?:(?:[^\W_]|[ ,.;:()])*[^\W_])?")
 _DISPLAY = re.compile(f"{DISPLAYS}|tikzcd")
 _COUNTER = re.compile(r"the[a-z]+")  # "\thechapter"
 _ESCAPE_IN_CODE = re.compile(r"\\([_%#$])")
@@ -51,11 +53,28 @@ _CONTEXT.add_context_category(
 )
 
 
+class _Parser(latexwalker.LatexWalker):
+    """The library reads one character at a time, which took most of a book's time. This takes plain words at once."""
+
+    words_end = -1  # the position after the last plain character
+
+    def get_token(self, pos: int, *arguments: Any, **options: Any) -> Any:
+        token = super().get_token(pos, *arguments, **options)
+        if token.tok == "char":
+            # Only after a space in running text: a command's bare argument is one character.
+            words = _PLAIN_WORDS.match(self.s, token.pos) if token.pre_space and pos == self.words_end else None
+            if words:
+                token.arg = words[0]
+                token.len = len(words[0])
+            self.words_end = token.pos + token.len
+        return token
+
+
 def to_markdown(paragraphs: list[Paragraph], output: Output) -> list[Line]:
     parts = []
     for start, text in paragraphs:
         try:
-            parts.append(_Renderer(start).render(latexwalker.LatexWalker(text, _CONTEXT).get_latex_nodes()[0]))
+            parts.append(_Renderer(start).render(_Parser(text, _CONTEXT).get_latex_nodes()[0]))
         except _PARSER_FAULTS as error:
             output.folder.note(output.place(start), f"this paragraph cannot be read as LaTeX, and is left out: {error}")
             parts.append(f"{BROKEN_MARKUP}\n\n")
@@ -71,7 +90,7 @@ def to_markdown(paragraphs: list[Paragraph], output: Output) -> list[Line]:
 
 def plain_text(latex: str) -> str:
     try:
-        return _Renderer(0).plain(latexwalker.LatexWalker(latex, _CONTEXT).get_latex_nodes()[0])
+        return _Renderer(0).plain(_Parser(latex, _CONTEXT).get_latex_nodes()[0])
     except _PARSER_FAULTS:
         return ""
 
