@@ -13,6 +13,7 @@ from builders.textbook.tex.conditionals import Conditionals
 from builders.textbook.tex.environments import BOX, Environments, Role
 from builders.textbook.tex.macros import MAX_GROWTH, Macros
 from builders.textbook.tex.output import CLOSERS, Opened, Output
+from builders.textbook.tex.skipping import raw_content, skip_length, skip_tikz
 from builders.textbook.tex.source import CODE_DECLARATION, CODE_ENVIRONMENTS, Break, file_tokens, sealed
 from builders.textbook.tex.tokens import Literal, Tokens, spell, tokenize
 from builders.textbook.volume import FIGURE, Reading
@@ -26,10 +27,6 @@ _DISPLAY = re.compile(DISPLAYS)
 _LABEL = re.compile(r"\\label\{([^{}]*)\}")
 _GRID = re.compile(r"\\begin\{(?:tabular|longtable)")
 _TITLE_OPTION = re.compile(r"\b(?:name|(?:frame)?title|note) ?= ?(\{[^{}]*\}|[^,]*)")
-_UNIT = r"(?:pt|mm|cm|in|em|ex|mu|fill?|\\[a-z]+)"
-_LENGTH = re.compile(rf" ?=? ?-?[\d.]* ?{_UNIT}(?: (?:plus|minus) ?[\d.]+ ?{_UNIT})*")  # "=2pt plus 1pt"
-_MOST_LENGTH_TOKENS = 16
-_MOST_TIKZ_TOKENS = 2000
 
 
 class Expander:
@@ -107,9 +104,10 @@ class Expander:
         if self._macro(command) or self.conditionals.obey(command, self.tokens):
             return True
         if command in commands.TAKES_LENGTH and not self.output.in_maths:
-            self._skip_length()
+            skip_length(self.tokens)
         elif command == "\\tikz":
-            self._skip_tikz()
+            skip_tikz(self.tokens)
+            self._write(PICTURE)
         elif command == "\\cmidrule":
             self.tokens.between("(", ")")
             self.tokens.group()
@@ -205,19 +203,6 @@ class Expander:
         path = self.folder.follow(self._find(name) or self.chain[0].parent / name, self.tokens.place)
         self._write(sealed(f"\n{self.folder.read(path)}") if path else MISSING_FILE)
 
-    def _skip_length(self) -> None:
-        ahead = self.tokens.stack[: -_MOST_LENGTH_TOKENS - 1 : -1]
-        length = _LENGTH.match("".join(ahead))
-        left = length.end() if length else 0
-        while left > 0:
-            left -= len(self.tokens.stack.pop())
-
-    def _skip_tikz(self) -> None:
-        self.tokens.optional()
-        if self.tokens.group() is None:
-            self.tokens.until(";", within=_MOST_TIKZ_TOKENS)
-        self._write(PICTURE)
-
     def _environment(self, command: str, name: str) -> None:
         if name == "document":
             self.in_preamble = False
@@ -292,7 +277,7 @@ class Expander:
 
     def _drawing(self, name: str) -> None:
         """Leave a picture out. A figure that holds a table is read as one."""
-        content = self._raw_content(name)
+        content = raw_content(name, self.tokens, self.macros)
         if content is None:
             self._begin(name)
             return
@@ -302,27 +287,3 @@ class Expander:
             return
         self.reading.targets.update(dict.fromkeys(_LABEL.findall(written), FIGURE))
         self._write(PICTURE)
-
-    def _raw_content(self, name: str) -> list[str] | None:
-        """Consume an environment unexpanded, but for the end of one of the book's that may close it."""
-        tokens = self.tokens
-        content: list[str] = []
-        depth = 0
-        while tokens.stack and tokens.peek() not in ("\\chapter", "\\section"):
-            token = tokens.stack.pop()
-            if token not in ("\\begin", "\\end"):
-                content.append(token)
-                continue
-            other = tokens.word()
-            if other == name and token == "\\end" and not depth:
-                return content
-            if other == name:
-                depth += 1 if token == "\\begin" else -1
-            if not (self._closes(f"{token}{{{other}}}", name) and self.macros.use(f"{token}{{{other}}}", tokens)):
-                content += [token, "{", other, "}"]
-        tokens.push(content)
-        return None
-
-    def _closes(self, command: str, name: str) -> bool:
-        macro = self.macros.table.get(command)
-        return macro is not None and f"\\end{{{name}}}" in spell(macro.body)

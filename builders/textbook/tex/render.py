@@ -2,13 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from textwrap import indent
-from typing import Any
 
 from pylatexenc import latex2text, latexwalker
 from pylatexenc.latexwalker import LatexEnvironmentNode, LatexMacroNode, LatexNode
-from pylatexenc.macrospec import EnvironmentSpec, MacroSpec
 
 from builders.textbook.blocks import Line, fenced
 from builders.textbook.grid import Cell, item_mark, pipe_table, span
@@ -19,10 +16,10 @@ from builders.textbook.tex import commands
 from builders.textbook.tex.environments import BOX
 from builders.textbook.tex.expand import STATEMENT
 from builders.textbook.tex.output import Output, Paragraph
+from builders.textbook.tex.parser import PARSER_FAULTS, arguments_of, inside, macros_in, name_of, parse
 
 _OFFSET = re.compile(f"{OFFSET}(\\d+){OFFSET}")
 _REST_OF_LINE = re.compile(r"\S[^\n]*")
-_PLAIN_WORDS = re.compile(r"[^\W_](?:(?:[^\W_]|[ ,.;:()])*[^\W_])?")
 _DISPLAY = re.compile(f"{DISPLAYS}|tikzcd")
 _COUNTER = re.compile(r"the[a-z]+")  # "\thechapter"
 _ESCAPE_IN_CODE = re.compile(r"\\([_%#$])")
@@ -33,49 +30,14 @@ _OWN_MARK = re.compile(r"\(?\w{1,4}[.)]")  # "\item[(b)]"
 _LEADING_LABELS = re.compile(r"^((?:\s*+\\label\{[^{}]*\})+)\s*")
 _LABELS = ("label", "ollabel")
 _TEXT = latex2text.LatexNodes2Text()
-# The parser meets a command that lacks its argument with any of these.
-_PARSER_FAULTS = (latexwalker.LatexWalkerError, RecursionError, LookupError, AttributeError, TypeError, ValueError)
-
-_MACRO_SHAPES = {
-    **dict.fromkeys([*commands.WRAPS, *commands.SCRIPTS, "ensuremath", "texttt", "bookcode", "ollabel"], "{"),
-    **dict.fromkeys([*commands.HEADINGS, "olsection", "paragraph"], "*[{"),
-    **dict.fromkeys(commands.ITEMS, "["),
-    **(commands.UNWRAPPED | commands.DROPPED | commands.CITATIONS | commands.REFERENCES | commands.PICTURES),
-    "texorpdfstring": "{{",
-}
-_ENVIRONMENT_SHAPES = {STATEMENT: "{{{"} | commands.FLOATING_TABLES | commands.GRIDS | commands.LAYOUT_ENVIRONMENTS
-_CONTEXT = latexwalker.get_default_latex_context_db()
-_CONTEXT.add_context_category(
-    "books",
-    macros=[MacroSpec(name, shape) for name, shape in _MACRO_SHAPES.items()],
-    environments=[EnvironmentSpec(name, shape) for name, shape in _ENVIRONMENT_SHAPES.items()],
-    prepend=True,
-)
-
-
-class _Parser(latexwalker.LatexWalker):
-    """The library reads one character at a time, which took most of a book's time. This takes plain words at once."""
-
-    words_end = -1  # the position after the last plain character
-
-    def get_token(self, pos: int, *arguments: Any, **options: Any) -> Any:
-        token = super().get_token(pos, *arguments, **options)
-        if token.tok == "char":
-            # Only after a space in running text: a command's bare argument is one character.
-            words = _PLAIN_WORDS.match(self.s, token.pos) if token.pre_space and pos == self.words_end else None
-            if words:
-                token.arg = words[0]
-                token.len = len(words[0])
-            self.words_end = token.pos + token.len
-        return token
 
 
 def to_markdown(paragraphs: list[Paragraph], output: Output) -> list[Line]:
     parts = []
     for start, text in paragraphs:
         try:
-            parts.append(_Renderer(start).render(_Parser(text, _CONTEXT).get_latex_nodes()[0]))
-        except _PARSER_FAULTS as error:
+            parts.append(_Renderer(start).render(parse(text)))
+        except PARSER_FAULTS as error:
             output.folder.note(output.place(start), f"this paragraph cannot be read as LaTeX, and is left out: {error}")
             parts.append(f"{BROKEN_MARKUP}\n\n")
     lines = []
@@ -90,37 +52,14 @@ def to_markdown(paragraphs: list[Paragraph], output: Output) -> list[Line]:
 
 def plain_text(latex: str) -> str:
     try:
-        return _Renderer(0).plain(_Parser(latex, _CONTEXT).get_latex_nodes()[0])
-    except _PARSER_FAULTS:
+        return _Renderer(0).plain(parse(latex))
+    except PARSER_FAULTS:
         return ""
-
-
-def _name(node: LatexNode | None) -> str:
-    return node.macroname if isinstance(node, LatexMacroNode) else ""
-
-
-def _arguments(node: LatexNode) -> list[LatexNode]:
-    return node.nodeargd.argnlist if node.nodeargd and node.nodeargd.argnlist else []
-
-
-def _inside(node: LatexNode | None) -> str:
-    return node.latex_verbatim()[1:-1] if node else ""
 
 
 def _wrap(text: str, mark: str) -> str:
     words = text.strip()
     return text.replace(words, mark + words + mark, 1) if mark and _OFFSET.sub("", words).strip() else text
-
-
-def _macros_in(nodes: list[LatexNode], names: tuple[str, ...]) -> Iterator[LatexMacroNode]:
-    """Those at any depth, but not in a statement that stands among the nodes."""
-    for node in nodes:
-        if _name(node) in names and _arguments(node):
-            yield node
-        elif _name(node) == "caption":
-            yield from _macros_in(_arguments(node), names)
-        elif isinstance(node, latexwalker.LatexGroupNode | LatexEnvironmentNode):
-            yield from _macros_in(node.nodelist, names)
 
 
 class _Renderer:
@@ -158,7 +97,7 @@ class _Renderer:
                 self._mark(node.pos) + fence + node.latex_verbatim().removeprefix(opener).removesuffix(closer) + fence
             )
         if isinstance(node, latexwalker.LatexGroupNode):
-            switch = commands.SWITCHES.get(_name(node.nodelist[0]), "") if node.nodelist else ""
+            switch = commands.SWITCHES.get(name_of(node.nodelist[0]), "") if node.nodelist else ""
             return _wrap(self.render(node.nodelist), switch)
         if isinstance(node, latexwalker.LatexSpecialsNode):
             return commands.SPECIALS.get(node.specials_chars, node.specials_chars)
@@ -170,7 +109,7 @@ class _Renderer:
 
     def _macro(self, node: LatexMacroNode) -> str:
         name = node.macroname
-        arguments = _arguments(node)
+        arguments = arguments_of(node)
         last = arguments[-1] if arguments else None
         level = commands.HEADINGS.get(name.removeprefix("ol"))
         if level:
@@ -191,7 +130,7 @@ class _Renderer:
         if name == "texttt":  # a code span has no escapes or ligatures
             return _wrap(_ESCAPE_IN_CODE.sub(r"\1", self.render([argument])).replace("–", "--"), "`")
         if name == "ensuremath":
-            return _wrap(_inside(argument), "$")
+            return _wrap(inside(argument), "$")
         if name in commands.WRAPS:
             text = _wrap(self.render([argument]), commands.WRAPS[name])
             return f"\n\n{text} " if name == "paragraph" else text
@@ -200,7 +139,7 @@ class _Renderer:
         if name == "footnote":
             return f" ({self.render([argument]).strip()})"
         if name == "bookcode":
-            code = bytes.fromhex(_inside(argument)).decode()
+            code = bytes.fromhex(inside(argument)).decode()
             _, newline, listing = code.partition("\n")  # the first line holds the environment's options
             return f"\n{fenced(listing.rstrip())}\n" if newline else f"`{code}`"
         return None
@@ -228,18 +167,18 @@ class _Renderer:
         return f"\n\n:::{{{name}}} {self._mark(node.pos)}{title}\n{rows}\n{body.strip()}\n:::\n\n"
 
     def _statement(self, node: LatexEnvironmentNode) -> str:
-        kind, label, title = _arguments(node)
-        own_labels = [_inside(_arguments(child)[-1]) for child in node.nodelist if _name(child) in _LABELS]
-        options = {"label": next(filter(None, [_inside(label), *own_labels]), "")}
-        if _inside(kind) == BOX:
+        kind, label, title = arguments_of(node)
+        own_labels = [inside(arguments_of(child)[-1]) for child in node.nodelist if name_of(child) in _LABELS]
+        options = {"label": next(filter(None, [inside(label), *own_labels]), "")}
+        if inside(kind) == BOX:
             options["class"] = CONCEPT
-        is_list = any(_name(child) in commands.ITEMS for child in node.nodelist)
+        is_list = any(name_of(child) in commands.ITEMS for child in node.nodelist)
         body = self._list(node) if is_list else self.render(node.nodelist)
-        return self._directive(_inside(kind), node, self.plain([title]), options, body)
+        return self._directive(inside(kind), node, self.plain([title]), options, body)
 
     def _table(self, node: LatexEnvironmentNode) -> str:
-        captions = [self.plain(_arguments(it)[-1:]) for it in _macros_in(node.nodelist, ("caption",))]
-        labels = [_inside(_arguments(it)[-1]) for it in _macros_in(node.nodelist, _LABELS)]
+        captions = [self.plain(arguments_of(it)[-1:]) for it in macros_in(node.nodelist, ("caption",))]
+        labels = [inside(arguments_of(it)[-1]) for it in macros_in(node.nodelist, _LABELS)]
         self.in_table = True
         body = self.render(node.nodelist)
         self.in_table = False
@@ -248,7 +187,7 @@ class _Renderer:
     def _grid(self, nodes: list[LatexNode]) -> str:
         rows: list[list[list[LatexNode]]] = [[[]]]
         for node in nodes:
-            if _name(node) in ("\\", "tabularnewline"):
+            if name_of(node) in ("\\", "tabularnewline"):
                 rows.append([[]])
             elif isinstance(node, latexwalker.LatexSpecialsNode) and node.specials_chars == "&":
                 rows[-1].append([])
@@ -266,17 +205,17 @@ class _Renderer:
 
     def _cells(self, nodes: list[LatexNode]) -> list[Cell]:
         """One for each column that a cell covers."""
-        wide = next(_macros_in(nodes, ("multicolumn",)), None)
-        tall = next(_macros_in(_arguments(wide) if wide else nodes, ("multirow",)), None)
-        rows = span(_inside(_arguments(tall)[1])) if tall else 1
-        columns = span(_inside(_arguments(wide)[0])) if wide else 1
+        wide = next(macros_in(nodes, ("multicolumn",)), None)
+        tall = next(macros_in(arguments_of(wide) if wide else nodes, ("multirow",)), None)
+        rows = span(inside(arguments_of(tall)[1])) if tall else 1
+        columns = span(inside(arguments_of(wide)[0])) if wide else 1
         return [Cell(self.plain(nodes), rows)] * columns
 
     def _list(self, node: LatexEnvironmentNode) -> str:
         items: list[tuple[LatexNode, list[LatexNode]]] = []
         before: list[LatexNode] = []
         for child in node.nodelist:
-            if _name(child) in commands.ITEMS:
+            if name_of(child) in commands.ITEMS:
                 items.append((child, []))
             else:
                 (items[-1][1] if items else before).append(child)
@@ -286,7 +225,7 @@ class _Renderer:
         rows = [self.render(before).strip()] if node.environmentname == STATEMENT else []
         for number, (item, content) in enumerate(items, 1):
             mark = f"({prefix[1]}{prefix[2]}{number})" if prefix else item_mark(style, number)
-            term = self.plain(_arguments(item))
+            term = self.plain(arguments_of(item))
             if term:
                 mark = term if style or _OWN_MARK.fullmatch(term) else f"- {term}:"
             text = _LEADING_LABELS.sub(r"\1", self.render(content).strip())
@@ -308,9 +247,9 @@ def _pointer(name: str, argument: LatexNode | None) -> str | None:
     if name in commands.CITATIONS:
         return "{cite}`_`"  # removed with MyST's, along with the space before it
     if name in _LABELS:
-        return f"\\label{{{_inside(argument).replace('{}', '')}}}"
+        return f"\\label{{{inside(argument).replace('{}', '')}}}"
     if name in commands.REFERENCES:
-        return " and ".join(map(reference, _inside(argument).replace("{}", "").split(",")))
+        return " and ".join(map(reference, inside(argument).replace("{}", "").split(",")))
     if name in commands.PICTURES:
         return PICTURE
     return None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from pathlib import Path
+from typing import Any
 from xml.parsers import expat
 
 from builders.errors import InputError
@@ -109,10 +110,10 @@ class _LenientParser(HTMLParser):
             raise InputError(f"{self.builder.name}:{self.getpos()[0]}: {error}") from None
         return self.builder.stack[0]
 
-    def set_cdata_mode(self, *arguments: object, **options: object) -> None:
+    def set_cdata_mode(self, *arguments: Any, **options: Any) -> None:
         """In XML, a `title` may hold elements."""
         if self.is_html:
-            super().set_cdata_mode(*arguments, **options)  # type: ignore[arg-type]
+            super().set_cdata_mode(*arguments, **options)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         while self.is_html and self.builder.stack[-1].tag in _CLOSED_BY_NEXT.get(tag, ()):
