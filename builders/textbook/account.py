@@ -85,7 +85,9 @@ class Account:
 
 def some(names: list[str], most: int = MOST_NAMED) -> str:
     shown = ", ".join(names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    if len(names) <= most:
+        return shown
+    return f"{shown} and {len(names) - most:,} more"
 
 
 def _book_lines(book: BookAccount, most: int) -> list[str]:

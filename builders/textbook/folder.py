@@ -84,7 +84,9 @@ class Folder:
         if not os.path.isfile(path):
             self.note(place, f"no such file: {self.name(path)}")
             return None
-        return path if self.may_read(path) else None
+        if self.may_read(path):
+            return path
+        return None
 
     def peek(self, path: Path) -> str:
         """A file's text, to see what it is. Empty if it cannot be read, which `read` will report."""

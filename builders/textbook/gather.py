@@ -103,7 +103,9 @@ class _Gatherer:
         if self._heads_list(block):
             self.list_level = self.list_level or block.level or _BELOW_HEADINGS
             self.list_is_marked = self._has_marked_items()
-            return block if block.kind == HEADING else replace(block, kind=EXERCISES)
+            if block.kind == HEADING:
+                return block
+            return replace(block, kind=EXERCISES)
         if not self.list_level or block.kind != PROSE:
             return block
         number = _ITEM_NUMBER.match(block.text)

@@ -176,4 +176,6 @@ def _text_size(volume: Volume, folder: Folder) -> int:
     if volume.read:  # it starts from one file, and reads others of that kind
         return sum(path.stat().st_size for path in volume.home.rglob(f"*{first.suffix}") if path.is_file())
     size = sum(path.stat().st_size for path in volume.paths if path.is_file())
-    return size // _BYTES_FOR_A_CHARACTER if _format(first).is_whole_book else size
+    if not _format(first).is_whole_book:
+        return size
+    return size // _BYTES_FOR_A_CHARACTER

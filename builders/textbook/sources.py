@@ -105,7 +105,9 @@ class Sources:
 
 
 def _path(source: Source) -> Path | None:
-    return Path(source).expanduser().resolve() if isinstance(source, str) else None
+    if not isinstance(source, str):
+        return None
+    return Path(source).expanduser().resolve()
 
 
 def _usable_concepts(pages: list[Page]) -> int:

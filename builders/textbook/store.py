@@ -18,7 +18,9 @@ FILES = {CONCEPT: "concepts.jsonl", EXAMPLE: "examples.jsonl", EXERCISE: "exerci
 
 
 def group_of(passage: Passage) -> str:
-    return CONCEPT if passage.is_concept else passage.kind
+    if passage.is_concept:
+        return CONCEPT
+    return passage.kind
 
 
 def stored_rows(folder: Path, group: str) -> list[StoredRow]:

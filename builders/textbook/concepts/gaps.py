@@ -66,7 +66,9 @@ def settle_gaps(blocks: list[Block]) -> list[Block]:
 
 
 def without_pointers(text: str) -> str:
-    return _POINTER.sub("", text) if "igure" in text or "Fig" in text else text
+    if "igure" in text or "Fig" in text:
+        return _POINTER.sub("", text)
+    return text
 
 
 def leaning(text: str, following: str, tables: Container[str]) -> str | None:

@@ -108,7 +108,9 @@ def _reason(heading: Block, part: list[Block], has_exercises: bool, reading: Rea
     title = without_number(heading.text).strip(" .:")
     given = reading.vocabulary.given_kind(title)
     if given:
-        return "--kind" if given in (SKIP, SOLUTION) else None
+        if given in (SKIP, SOLUTION):
+            return "--kind"
+        return None
     if _SOLUTIONS_TITLE.fullmatch(title):
         return SOLUTIONS
     # A book's title is often its first heading, with every chapter under it.
@@ -126,13 +128,19 @@ def _reason_by_content(title: str, part: list[Block], has_exercises: bool) -> st
     if title in _BARE_SOLUTIONS and has_exercises:
         answers = [it for it in texts if it.kind in (EXERCISE, EXERCISES, SOLUTION) or _NUMBERED.match(it.text)]
         is_short = len(texts) == len(part) and len(part) < 5
-        return SOLUTIONS if is_short or 3 * len(answers) >= len(texts) else None
+        if is_short or 3 * len(answers) >= len(texts):
+            return SOLUTIONS
+        return None
     if title in ("references", "sources", "notes", "endnotes"):
         fitting = [block for block in texts if _CITES.search(block.text)]
     elif title == "index":
         fitting = [block for block in texts if not ends_sentence(block.text)]
     elif title in ("license", "licence", "copyright"):
-        return MATTER if len(texts) == len(part) and len(part) < 5 else None
+        if len(texts) == len(part) and len(part) < 5:
+            return MATTER
+        return None
     else:
         return None
-    return MATTER if 2 * len(fitting) > len(texts) else None
+    if 2 * len(fitting) > len(texts):
+        return MATTER
+    return None

@@ -34,7 +34,9 @@ class Ids:
         has_free_label = block.label and not self.taken[digest(block.label)]
         key = digest(block.label if has_free_label else block.text)
         self.taken[key] += 1
-        return key if self.taken[key] == 1 else digest(key, str(self.taken[key]))
+        if self.taken[key] == 1:
+            return key
+        return digest(key, str(self.taken[key]))
 
 
 @dataclass

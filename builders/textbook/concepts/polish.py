@@ -23,13 +23,17 @@ def polished(text: str) -> str:
     text = without_pointers(without_marks(text))
     if ".:" in text or "::" in text:
         text = _DOUBLE_STOP.sub(r"\1", text)
-    return VERBATIM.sub(_polish, text) if "\\" in text or "```{" in text else text
+    if "\\" in text or "```{" in text:
+        return VERBATIM.sub(_polish, text)
+    return text
 
 
 def _polish(match: re.Match[str]) -> str:
     if match["code"]:
         return _FENCE_ATTRIBUTES.sub(r"\1\2", match[0])
     if not match.lastgroup:  # an escape in running text
-        return match[0][1] if match[0] in ("\\_", "\\.") else match[0]
+        if match[0] in ("\\_", "\\."):
+            return match[0][1]
+        return match[0]
     formula = _SPACE_IN_FORMULA.sub(lambda space: space["underscore"] or "\\;", _LAYOUT_IN_FORMULA.sub("", match[0]))
     return _WORDS_OR_ESCAPED_SCRIPT.sub(lambda found: found["words"] or "_", formula)

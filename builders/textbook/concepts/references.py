@@ -64,7 +64,9 @@ class Resolver:
         if _CHINESE.match(noun):
             return noun.strip() + "".join(_QUOTED.findall(known))
         words = known or f"the {self._guess(label, noun)} in the book"
-        return words[0].upper() + words[1:] if starts_sentence else words
+        if not starts_sentence:
+            return words
+        return words[0].upper() + words[1:]
 
     def _guess(self, label: str, noun: str) -> str:
         prefix = (noun.lower().removeprefix("the ").strip(". \n§") or _LABEL_PREFIX.split(label)[0]).lower()

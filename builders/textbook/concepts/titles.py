@@ -54,7 +54,9 @@ def name_of(block: Block) -> str:
 
 
 def bold_terms(text: str) -> list[str]:
-    return _terms(text, _BOLD) if "**" in text or "__" in text else []
+    if "**" in text or "__" in text:
+        return _terms(text, _BOLD)
+    return []
 
 
 def listed(terms: list[str]) -> str:

@@ -66,7 +66,9 @@ def _opaque_text(directive: Directive) -> str | None:
         return f"\n{caption}{_table(directive, content)}\n"
     if CODE.fullmatch(directive.name):
         return _code(directive, content)
-    return PICTURE if FIGURES.fullmatch(directive.name) else None
+    if not FIGURES.fullmatch(directive.name):
+        return None
+    return PICTURE
 
 
 def _code(directive: Directive, content: str) -> str | None:

@@ -131,7 +131,9 @@ def selected(lines: list[Line], options: dict[str, str]) -> list[Line]:
 
 
 def _integer(value: str | None) -> int | None:
-    return int(value) if value and value.removeprefix("-").isdecimal() and len(value) < 10 else None
+    if value and value.removeprefix("-").isdecimal() and len(value) < 10:
+        return int(value)
+    return None
 
 
 def _find(lines: list[Line], text: str | None) -> int | None:

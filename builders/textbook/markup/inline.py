@@ -160,7 +160,9 @@ class _Cleaning:
             return script(match["script"].lower(), self._inner(match["small"]))
         if match["spanned"] or match["linked"]:
             return self._inner(match["spanned"] or match["linked"])
-        return LOST_FORMULA if match["result"] else match["code"]
+        if match["result"]:
+            return LOST_FORMULA
+        return match["code"]
 
     def _role(self, role: str, content: str) -> str:
         if role == "math":
@@ -261,7 +263,9 @@ def role_text(role: str, content: str) -> str:
     if role.startswith(("cite", "footcite")):
         return CITATION
     if not role.endswith("ref") and role != "eq":
-        return words if bracket else content
+        if bracket:
+            return words
+        return content
     if words and not _NUMBER_SLOT.search(words):
         return words
     if " " in label.strip():  # Sphinx can label a section with its title

@@ -46,7 +46,9 @@ def without_page_separators(lines: list[Line], vocabulary: Vocabulary) -> list[L
             sheets.append([])
         else:
             sheets[-1].append(line)
-    return _joined(sheets, vocabulary) if len(sheets) > 1 else lines
+    if len(sheets) > 1:
+        return _joined(sheets, vocabulary)
+    return lines
 
 
 def _joined(sheets: list[list[Line]], vocabulary: Vocabulary) -> list[Line]:

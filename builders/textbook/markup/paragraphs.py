@@ -92,7 +92,9 @@ class _Cutter:
             text = flatten([directive]).strip()
             if directive.name in ("grasple", "h5p"):  # an exercise that is kept elsewhere
                 return [Block(SKIP, directive.place, "")]
-            return [Block(PROSE, directive.place, text)] if text else []
+            if not text:
+                return []
+            return [Block(PROSE, directive.place, text)]
         if directive.kind in (None, EXERCISES):
             pieces = list(self.pieces(directive.children))
             if directive.kind:

@@ -38,7 +38,9 @@ def _read_collection(paths: list[Path], reading: Reading) -> list[Block]:
     title = collection.first("title")
     reading.title = title.words() if title else ""
     content = collection.first("content")
-    return list(_contents(content, paths[0], reading, level=1)) if content else []
+    if not content:
+        return []
+    return list(_contents(content, paths[0], reading, level=1))
 
 
 def _contents(content: Element, collection: Path, reading: Reading, level: int) -> Iterator[Block]:
@@ -63,14 +65,18 @@ def _listed_module(entry: Element, collection: Path, reading: Reading, level: in
     if path in reading.folder.files_read:
         reading.omissions.append((name, "read as part of another book"))
         return []
-    return _module(path, reading, level) if path else []
+    if not path:
+        return []
+    return _module(path, reading, level)
 
 
 def _module(path: Path, reading: Reading, level: int) -> list[Block]:
     with reading.folder.costing_only(path):
         document = read_xml(path, reading.folder).child("document")
         name = path.parent.name if path.stem == "index" else path.stem
-        return list(_Module(reading, name).division(document, level)) if document else []
+        if not document:
+            return []
+        return list(_Module(reading, name).division(document, level))
     return []
 
 
@@ -88,7 +94,9 @@ class _Module(Flow):
     def label_of(self, element: Element) -> str:
         if element.tag == "document":
             return f"{self.name}#"
-        return f"{self.name}#{element.get('id')}" if element.get("id") else ""
+        if not element.get("id"):
+            return ""
+        return f"{self.name}#{element.get('id')}"
 
     def division(self, element: Element, level: int) -> Iterator[Block]:
         title = self.line(element.child("title"))
@@ -180,18 +188,24 @@ class _Module(Flow):
             "solution": lambda it: paragraph(f"**Solution.** {self.content(it).strip()}"),
             "para": self._para,
         }
-        return writers[element.tag](element) if element.tag in writers else None
+        if element.tag in writers:
+            return writers[element.tag](element)
+        return None
 
     def _para(self, para: Element) -> str:
         return paragraph(f"{wrapped(self.line(para.child('title')), '**', '.** ')}{self.content(para).strip()}")
 
     def _term(self, term: Element) -> str:
         is_defined_here = "emphasis" not in term.get("class")  # "no-emphasis" marks an entry for the index
-        return wrapped(self.content(term), "**") if is_defined_here else self.content(term)
+        if not is_defined_here:
+            return self.content(term)
+        return wrapped(self.content(term), "**")
 
     def _math(self, math: Element) -> str:
         latex = to_latex(math)
-        return display_formula(latex) if math.get("display") == "block" else inline_formula(latex)
+        if math.get("display") == "block":
+            return display_formula(latex)
+        return inline_formula(latex)
 
     def _equation(self, equation: Element) -> str:
         math = equation.child("math")

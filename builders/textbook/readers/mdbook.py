@@ -50,4 +50,6 @@ def _title(summary: Path, folder: Folder) -> str:
         book = tomllib.loads(folder.peek(settings)).get("book") if settings else None
     except tomllib.TOMLDecodeError:
         return ""
-    return str(book.get("title", "")) if isinstance(book, dict) else ""
+    if not isinstance(book, dict):
+        return ""
+    return str(book.get("title", ""))

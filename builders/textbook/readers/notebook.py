@@ -62,7 +62,9 @@ def _markdown(cell: Cell, language: str) -> str:
         return "***\n"  # the exercise ends here
     if not is_code:
         is_removed = cell.cell_type != "markdown" or "remove" in tags
-        return "" if is_removed else f"{source}\n"
+        if is_removed:
+            return ""
+        return f"{source}\n"
     if is_hidden_code(tags) or all(_SET_UP_LINE.match(row) for row in source.split("\n")):
         return ""
     return fenced(source, language.replace("{", "")) + "\n"

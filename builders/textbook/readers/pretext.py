@@ -220,7 +220,9 @@ class _Book(Flow):
             "xref": self._reference,
             "quantity": _quantity,
         }
-        return writers[element.tag](element) if element.tag in writers else None
+        if element.tag in writers:
+            return writers[element.tag](element)
+        return None
 
     def _latex(self, element: Element) -> str:
         written = "".join(it if isinstance(it, str) else it.raw_text() or "\\square" for it in element.children)
@@ -255,7 +257,9 @@ class _Book(Flow):
         return paragraph(self.content(item))
 
     def _solution(self, solution: Element) -> str:
-        return "" if self.in_exercise else paragraph(f"**Solution.** {self.content(solution).strip()}")
+        if self.in_exercise:
+            return ""
+        return paragraph(f"**Solution.** {self.content(solution).strip()}")
 
     def _reference(self, xref: Element) -> str:
         if xref.get("text") == "custom":
@@ -278,7 +282,9 @@ class _Book(Flow):
 
 def _listing(part: Element, language: str) -> str:
     code = code_block(part.raw_text(), language)
-    return joined([paragraph("Output:"), code]) if part.tag == "output" and code else code
+    if part.tag == "output" and code:
+        return joined([paragraph("Output:"), code])
+    return code
 
 
 def _term_of(item: Element) -> list[Element]:

@@ -53,7 +53,9 @@ class PageFiles:
 
     def read(self, index: int) -> str | None:
         path = self._path(index)
-        return read_text(path) if path.exists() else None
+        if not path.exists():
+            return None
+        return read_text(path)
 
     def is_ours(self, index: int, text: str) -> bool:
         return digest(text) in self._written(index)
@@ -184,7 +186,9 @@ class Scan:
         stored = self.files.read(index)
         is_placeholder = stored is not None and stored.strip() == UNREAD
         if stored is not None and not is_placeholder:
-            return self._checked(index, stored) if index in self.for_model else without_marks(stored)
+            if index in self.for_model:
+                return self._checked(index, stored)
+            return without_marks(stored)
         text = without_model(self.pdf, index)
         if self.pdf.is_plain(index):
             self.files.write(index, text + "\n")

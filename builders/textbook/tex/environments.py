@@ -93,7 +93,9 @@ class Environments:
         """A macro is a statement if it labels or numbers a text that is given to it."""
         given = self.vocabulary.given_kind(command)
         if given:
-            return None if given == PROSE else Role(given)
+            if given == PROSE:
+                return None
+            return Role(given)
         if not any(len(argument) > 4 and _SENTENCE.search(spell(argument)) for argument in arguments):
             return None
         if command not in self.roles:
@@ -133,7 +135,9 @@ class Environments:
             return Role(given or SKIP)
         if not opening:
             kind = self.vocabulary.kind_of(name)
-            return Role(kind) if kind else None
+            if not kind:
+                return None
+            return Role(kind)
         code = self._opening_text(opening)
         if not given and any(self.role_of(inner) for inner in _BEGUN.findall(code)):
             return None  # it wraps another, which says what it is
@@ -158,7 +162,9 @@ class Environments:
         if is_set_off and kind in (*CONCEPTS, EXAMPLE, EXERCISE, SOLUTION):
             return Role(kind)
         role = _numbered_role(command, code, has_argument=True)
-        return role if role and role.kind == EXERCISE else None
+        if role and role.kind == EXERCISE:
+            return role
+        return None
 
     def _printed_kind(self, code: str) -> str | None:
         for printed in _PRINTED.finditer(code):

@@ -57,7 +57,9 @@ class Macro:
 
     @property
     def required(self) -> int:
-        return self.arity if self.default is None else self.arity - 1
+        if self.default is None:
+            return self.arity
+        return self.arity - 1
 
     def arguments(self, tokens: Tokens) -> list[list[str]]:
         if self.starred and not tokens.take("*"):
@@ -141,7 +143,9 @@ def _read_definition(command: str, starred: bool, tokens: Tokens) -> Macro | Non
     if command.endswith("def"):
         parameters = spell(tokens.until("{")).strip()
         body = tokenize(spell(tokens.until("}")))
-        return Macro(body, parameters.count("#")) if _PLAIN_PARAMETERS.fullmatch(parameters) else None
+        if not _PLAIN_PARAMETERS.fullmatch(parameters):
+            return None
+        return Macro(body, parameters.count("#"))
     if command == "\\DeclareMathOperator":
         star = "*" if starred else ""
         return Macro(tokenize(f"\\operatorname{star}{{{tokens.word()}}}"))

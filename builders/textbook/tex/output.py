@@ -52,7 +52,9 @@ class Output:
         return any(opened.is_statement for opened in self.opened)
 
     def innermost(self) -> str:
-        return self.opened[-1].opener if self.opened else ""
+        if not self.opened:
+            return ""
+        return self.opened[-1].opener
 
     def place(self, offset: int) -> str:
         return self.places[bisect_right(self.offsets, offset) - 1]

@@ -54,15 +54,21 @@ def parse(latex: str) -> list[LatexNode]:
 
 
 def name_of(node: LatexNode | None) -> str:
-    return node.macroname if isinstance(node, LatexMacroNode) else ""
+    if not isinstance(node, LatexMacroNode):
+        return ""
+    return node.macroname
 
 
 def arguments_of(node: LatexNode) -> list[LatexNode]:
-    return node.nodeargd.argnlist if node.nodeargd and node.nodeargd.argnlist else []
+    if node.nodeargd and node.nodeargd.argnlist:
+        return node.nodeargd.argnlist
+    return []
 
 
 def inside(node: LatexNode | None) -> str:
-    return node.latex_verbatim()[1:-1] if node else ""
+    if not node:
+        return ""
+    return node.latex_verbatim()[1:-1]
 
 
 def macros_in(nodes: list[LatexNode], names: tuple[str, ...]) -> Iterator[LatexMacroNode]:

@@ -59,7 +59,9 @@ def plain_text(latex: str) -> str:
 
 def _wrap(text: str, mark: str) -> str:
     words = text.strip()
-    return text.replace(words, mark + words + mark, 1) if mark and _OFFSET.sub("", words).strip() else text
+    if mark and _OFFSET.sub("", words).strip():
+        return text.replace(words, mark + words + mark, 1)
+    return text
 
 
 class _Renderer:
@@ -133,7 +135,9 @@ class _Renderer:
             return _wrap(inside(argument), "$")
         if name in commands.WRAPS:
             text = _wrap(self.render([argument]), commands.WRAPS[name])
-            return f"\n\n{text} " if name == "paragraph" else text
+            if name == "paragraph":
+                return f"\n\n{text} "
+            return text
         if name in commands.UNWRAPPED:
             return self.render([argument])
         if name == "footnote":
@@ -141,7 +145,9 @@ class _Renderer:
         if name == "bookcode":
             code = bytes.fromhex(inside(argument)).decode()
             _, newline, listing = code.partition("\n")  # the first line holds the environment's options
-            return f"\n{fenced(listing.rstrip())}\n" if newline else f"`{code}`"
+            if not newline:
+                return f"`{code}`"
+            return f"\n{fenced(listing.rstrip())}\n"
         return None
 
     def _environment(self, node: LatexEnvironmentNode) -> str:
@@ -267,4 +273,6 @@ def _symbol(node: LatexMacroNode) -> str:
         return commands.SYMBOLS[name] + node.macro_post_space
     if _TEXT.latex_context.get_macro_spec(name):  # accents and symbols
         return unicodedata.normalize("NFC", _TEXT.nodelist_to_text([node])) + node.macro_post_space
-    return "" if _COUNTER.fullmatch(name) else node.latex_verbatim()
+    if _COUNTER.fullmatch(name):
+        return ""
+    return node.latex_verbatim()

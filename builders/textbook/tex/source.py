@@ -73,7 +73,9 @@ def _defused(text: str, name: str, folder: Folder, code_environments: Collection
         code = match["code"] or match["verb"] or match["braced"]
         if code:
             return sealed(code) + lines
-        return _COMMENTED if match[0].startswith("%") else _BARE_PERCENT.sub(r"\\%", match[0])
+        if match[0].startswith("%"):
+            return _COMMENTED
+        return _BARE_PERCENT.sub(r"\\%", match[0])
 
     return unparsed.sub(defuse, text)
 

@@ -25,7 +25,9 @@ class Tokens:
         self.stack.extend(reversed(tokens))
 
     def peek(self) -> str:
-        return self.stack[-1] if self.stack else ""
+        if not self.stack:
+            return ""
+        return self.stack[-1]
 
     def take(self, token: str) -> bool:
         """Consume `token` if it comes next, white space aside."""

@@ -69,7 +69,9 @@ class _Converted(Flow):
     def special(self, element: Element) -> str | None:
         classes = set(element.classes)
         if classes & _UNSEEN_CLASSES:
-            return CITATION if "citation" in classes else ""
+            if "citation" in classes:
+                return CITATION
+            return ""
         if "math" in classes and element.tag == "span":
             return _formula(element)
         if element.tag in ("figure", "img", "embed") or classes & _FIGURE_CLASSES:
@@ -85,7 +87,9 @@ class _Converted(Flow):
             "table": self._table,
             "div": self._box_text,
         }
-        return writers[element.tag](element) if element.tag in writers else None
+        if element.tag in writers:
+            return writers[element.tag](element)
+        return None
 
     def pieces(self, parent: Element) -> list[Block]:
         """Headings, paragraphs and boxes. A run-in label is not yet joined to the prose after it."""
@@ -102,7 +106,9 @@ class _Converted(Flow):
 
     def _paragraph(self, text: str) -> list[Block]:
         text = _without_citations(text)
-        return [paragraph_block(text, self.place, self.reading.vocabulary)] if text else []
+        if not text:
+            return []
+        return [paragraph_block(text, self.place, self.reading.vocabulary)]
 
     def _pieces_of(self, element: Element) -> list[Block]:
         if element.tag in _LEVELS:
@@ -193,14 +199,18 @@ class _Converted(Flow):
         if element.tag == "img" and "math" in element.classes and element.get("alt"):
             return inline_formula(element.get("alt"))
         self.picture(element)
-        return PICTURE if element.tag == "img" else paragraph(PICTURE)
+        if element.tag == "img":
+            return PICTURE
+        return paragraph(PICTURE)
 
     def _link(self, link: Element) -> str | None:
         _, _, anchor = link.get("href").partition("#")
         if anchor and _ONLY_NUMBER.fullmatch(link.words()):
             return reference(anchor)
         noun = _NUMBERED_NOUN.fullmatch(link.words())
-        return noun["noun"] + reference(anchor) if anchor and noun else None
+        if anchor and noun:
+            return noun["noun"] + reference(anchor)
+        return None
 
     def _code(self, code: Element) -> str:
         role = code.get("role") or code.get("data-role")
@@ -226,11 +236,15 @@ class _Converted(Flow):
 def _list_style(element: Element) -> str:
     if element.tag == "ul":
         return ""
-    return element.get("type") if element.get("type") in tuple("aAiI") else "1"
+    if element.get("type") in tuple("aAiI"):
+        return element.get("type")
+    return "1"
 
 
 def _formula(element: Element) -> str:
     written = element.raw_text().strip()
     formula = _FORMULA.fullmatch(written)
     latex = _LABEL_IN_FORMULA.sub("", formula["latex"] if formula else written)
-    return display_formula(latex) if "display" in element.classes else inline_formula(latex)
+    if "display" in element.classes:
+        return display_formula(latex)
+    return inline_formula(latex)

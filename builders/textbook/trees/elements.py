@@ -159,4 +159,6 @@ def parse_xml(text: str, name: str, folder: Folder) -> Element:
 
 def read_xml(path: Path, folder: Folder) -> Element:
     text = folder.read(path)
-    return parse_xml(text, folder.name(path), folder) if text else Element("", {}, folder.name(path))
+    if not text:
+        return Element("", {}, folder.name(path))
+    return parse_xml(text, folder.name(path), folder)

@@ -16,7 +16,9 @@ _SPACES = re.compile(r"[ \t\r\n]+")
 
 def paragraph(text: str) -> str:
     """Set a text off from its neighbours."""
-    return f"\n\n{text.strip()}\n\n" if text.strip() else ""
+    if not text.strip():
+        return ""
+    return f"\n\n{text.strip()}\n\n"
 
 
 def joined(parts: Iterable[str]) -> str:
@@ -40,23 +42,31 @@ def joined(parts: Iterable[str]) -> str:
 
 def wrapped(text: str, opener: str, closer: str | None = None) -> str:
     words = text.strip()
-    return text.replace(words, opener + words + (closer or opener), 1) if words else text
+    if not words:
+        return text
+    return text.replace(words, opener + words + (closer or opener), 1)
 
 
 def inline_formula(latex: str) -> str:
     if LOST_FORMULA in latex:
         return LOST_FORMULA
-    return f"${' '.join(latex.split())}$" if latex.strip() else ""
+    if not latex.strip():
+        return ""
+    return f"${' '.join(latex.split())}$"
 
 
 def display_formula(latex: str) -> str:
     if LOST_FORMULA in latex:
         return LOST_FORMULA
-    return f"\n$${' '.join(latex.split())}$$\n" if latex.strip() else ""
+    if not latex.strip():
+        return ""
+    return f"\n$${' '.join(latex.split())}$$\n"
 
 
 def code_block(code: str, language: str = "") -> str:
-    return paragraph(fenced(dedent(code).strip("\n").rstrip(), language)) if code.strip() else ""
+    if not code.strip():
+        return ""
+    return paragraph(fenced(dedent(code).strip("\n").rstrip(), language))
 
 
 class Flow:
@@ -97,11 +107,15 @@ class Flow:
 
     def line(self, element: Element | None) -> str:
         """The content on one line, as a title or a cell has it."""
-        return " ".join(self.content(element).split()) if element else ""
+        if not element:
+            return ""
+        return " ".join(self.content(element).split())
 
     def prose(self, element: Element) -> list[Block]:
         text = self.text(element).strip()
-        return [Block(PROSE, element.place, text)] if text else []
+        if not text:
+            return []
+        return [Block(PROSE, element.place, text)]
 
     def list_text(self, items: list[Element], style: str, first: int = 1) -> str:
         rows = []
