@@ -35,8 +35,8 @@ def test_plain_prose_is_read_from_the_layer(tmp_path):
 
 def test_a_page_with_a_formula_or_a_table_is_not_plain(tmp_path):
     table = [(x, y, "R", 10, "cell") for y in (400, 388, 376) for x in (40, 140, 240)]
-    with Pdf(write_pdf(tmp_path / "a.pdf", [PROSE, POWER, PROSE + table])) as pdf:
-        assert [pdf.is_plain(index) for index in range(3)] == [True, False, False]
+    with Pdf(write_pdf(tmp_path / "a.pdf", [PROSE, POWER, PROSE + table, lines("y = 3x - 1")])) as pdf:
+        assert [pdf.is_plain(index) for index in range(4)] == [True, False, False, False]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from builders.textbook.blocks import ends_sentence, fenced
+from builders.textbook.labels import Vocabulary
 from builders.textbook.marks import without_marks
 from builders.textbook.markup.pages import mend
 from builders.textbook.scan.layer import SOFT_HYPHEN, Glyph, Layer, Row
@@ -21,12 +22,15 @@ _NUMBERED_TITLE = re.compile(r"\d+(?:\.\d+)*\.? +[A-Z]")
 _LEADER = re.compile(r"(?:\. ?){6}")  # of a table of contents
 _WORD = re.compile(r"[^\W\d_]{3}")
 _BEFORE_FOOTNOTE = re.compile(r"(?:^|[^\W\d_]{3}\)?|[.,;:!?”’\"。，])$")
+_VOCABULARY = Vocabulary()
 _ORDINALS = ("st", "nd", "rd", "th")
 _LIGATURES = {ord(ligature): unicodedata.normalize("NFKC", ligature) for ligature in "ﬀﬁﬂﬃﬄ"}
 _EVERYDAY_SIGNS = "+=<>|~±×÷−•∙·□■∎"
 _HEADING_SIZE = 1.12  # of the body's
 _SMALL_PRINT = 0.93
+_HEAD_GAP = 1.6  # ems between a running head and the text
 _COLUMN_GAP = 1.8  # ems
+_WORDS_OF_PROSE = 3  # a line with an equals sign and fewer words is a displayed formula
 _FEWEST_TABLE_ROWS = 2
 _FEWEST_LETTERS = 20  # on a page with pictures; fewer, and its text may be in them
 
@@ -53,16 +57,18 @@ class Style:
 
     def body_rows(self, layer: Layer) -> list[Row]:
         """Without running heads and page numbers."""
-        margins = [row for row in _edge_rows(layer) if self._is_margin(row)]
+        margins = [row for row in _edge_rows(layer) if self._is_margin(row, layer)]
         return [row for row in layer.rows if not any(row is margin for margin in margins)]
 
-    def _is_margin(self, row: Row) -> bool:
+    def _is_margin(self, row: Row, layer: Layer) -> bool:
         if row.size in self.heading_sizes:
             return False
         text = row.text
-        if _PAGE_NUMBER.fullmatch(text) or (_DIGITS.sub("", text) in self.running_heads and not ends_sentence(text)):
+        if _PAGE_NUMBER.fullmatch(text) or (_NUMBER_AT_EDGE.fullmatch(text) and _gaps(row)):
             return True
-        return bool(_NUMBER_AT_EDGE.fullmatch(text) and _gaps(row))
+        is_apart = all(abs(it.baseline - row.baseline) > _HEAD_GAP * row.size for it in layer.rows if it is not row)
+        is_repeated = _DIGITS.sub("", text) in self.running_heads
+        return is_repeated and is_apart and not ends_sentence(text) and not _is_bold(row)
 
 
 def _edge_rows(layer: Layer) -> list[Row]:
@@ -108,6 +114,8 @@ def is_footnote_mark(script: list[Glyph], row: Row, notes: set[str]) -> bool:
 
 
 def _has_maths(row: Row, notes: set[str]) -> bool:
+    if "=" in row.text and len(_WORD.findall(row.text)) < _WORDS_OF_PROSE and not _is_code(row):
+        return True
     for glyph in row.glyphs:
         if glyph.text in _EVERYDAY_SIGNS or glyph.text == SOFT_HYPHEN or _BULLET.match(glyph.text):
             continue
@@ -163,7 +171,8 @@ def _starts_paragraph(above: Row, row: Row, leading: float, right: float) -> boo
         return False
     is_indented = row.glyphs[0].left - above.glyphs[0].left > 0.8 * row.size
     follows_short_line = right - above.glyphs[-1].right > 8 * row.size
-    return is_indented or follows_short_line or bool(_ITEM.match(row.text)) or row.glyphs[0].font.is_bold
+    is_marked = _ITEM.match(row.text) or row.glyphs[0].font.is_bold or _VOCABULARY.run_in_label(row.text)
+    return is_indented or follows_short_line or bool(is_marked)
 
 
 def _is_bold(row: Row) -> bool:
