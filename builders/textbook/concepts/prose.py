@@ -208,7 +208,7 @@ def _without_scraps(units: list[Unit], has_subsections: bool) -> list[Unit]:
 
 
 def _lend_context(units: list[Unit]) -> None:
-    """Prose that carries on from something gets the paragraph before it, or else that passage's flag."""
+    """Prose gets the paragraph before it. If it points back at a flagged passage, it gets that flag."""
     last_prose: list[Paragraph] = []
     for earlier, unit in pairwise(units):
         if not earlier.block.flag:
@@ -220,7 +220,7 @@ def _lend_context(units: list[Unit]) -> None:
             unit.block.flag = earlier.block.flag
         elif leans and earlier.block.kind in CONCEPTS:
             unit.before = [Paragraph([replace(earlier.block, name="")])]
-        elif leans or length_of(unit.body) < EXPLANATION_LENGTH:
+        else:
             unit.before = _explanation(last_prose)
 
 

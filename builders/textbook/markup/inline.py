@@ -266,6 +266,8 @@ def role_text(role: str, content: str) -> str:
         if bracket:
             return words
         return content
+    if words.startswith("[") and words.endswith("]"):  # a button: "[Next]"
+        return ""
     if words and not _NUMBER_SLOT.search(words):
         return words
     if " " in label.strip():  # Sphinx can label a section with its title
