@@ -12,6 +12,7 @@ CODE = re.compile(r"```(?:[\w+#-]*\n)?(?P<block>.*?)```\n?|`(?P<inline>[^`\n]+)`
 DEFINITION = re.compile(r"\\(def|(re)?newcommand|newenvironment)\b")  # "\def\a{\a\a}" would expand without end
 ATTRIBUTES = {"mathvariant", "stretchy", "fence", "form", "accent", "linethickness", "columnalign", "width", "notation"}
 BAR = "\u2015"
+UPRIGHTS = {"|", "‖"}
 LINES = {"mover": "overline", "munder": "underline"}
 
 
@@ -59,10 +60,19 @@ def formula(delimited: str) -> str:
     return f'<span data-tex="{escape(latex)}">{mathml}</span>'
 
 
+def stretch_fences(row: Element) -> None:
+    """In the middle of a formula, a browser takes the bars of a determinant for operators and leaves them short."""
+    for before, table, after in zip(row, row[1:], row[2:], strict=False):
+        if table.tag == "mtable" and {unescape(before.text or ""), unescape(after.text or "")} <= UPRIGHTS:
+            before.attrib.update(form="prefix", stretchy="true")
+            after.attrib.update(form="postfix", stretchy="true")
+
+
 def markup(element: Element) -> str:
     """The library leaves text unescaped, so the tree is written out here."""
     if element.tag in LINES and len(element) == 2 and unescape(element[1].text or "") == BAR:
         return f'<mrow class="{LINES[element.tag]}">{markup(element[0])}</mrow>'  # browsers don't stretch the bar
+    stretch_fences(element)
     attributes = "".join(f' {name}="{escape(value)}"' for name, value in element.items() if name in ATTRIBUTES)
     inner = escape(unescape(element.text or "")) + "".join(map(markup, element))
     return f"<{element.tag}{attributes}>{inner}</{element.tag}>"

@@ -74,7 +74,7 @@ def test_a_question_from_an_excluded_set_reaches_no_pushed_file_whatever_rejecte
     assert f"row {restored} was not changed, as it overlaps private.txt" in said
 
 
-def test_a_dropped_concept_is_not_named_and_the_account_of_the_book_is_not_pushed(hub, quiz_settings):
+def test_a_dropped_concept_is_not_named_and_the_account_of_the_book_is_not_pushed(hub, quiz_settings, open_report):
     concepts = [{"id": name, "title": f"On {name}s", "text": f"A fact about adding {name}s."} for name in ("yak", "ox")]
     write_lines("concepts.jsonl", concepts)
     quizzes.build(**quiz_settings)
@@ -84,6 +84,9 @@ def test_a_dropped_concept_is_not_named_and_the_account_of_the_book_is_not_pushe
     assert holding(files, "yaks") == []
     assert holding(files, "What was read") == []
     assert "What was read" in Path("out/report.html").read_text()
+    Path("pushed.html").write_bytes(files["report.html"])
+    page = open_report("pushed.html")
+    assert page.locator("article").count() == len(rows()) and page.locator("#save, .controls").count() == 0
 
 
 def test_a_dropped_conversation_goes_with_its_copies_and_branches(hub, push):

@@ -1,12 +1,17 @@
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 from huggingface_hub import DatasetCard
+from hypothesis import given
+from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from builders import quizzes, roleplay
+from builders.quiz.page import as_html
 from builders.release.card import END
 from builders.release.report import MOST_ROWS
+from builders.release.typeset import ATTRIBUTES
 from tests.helpers import chats, manifest, rows, sharegpt, write_lines
 from tests.servers import GOOD, competent, last_text, only, question, quiz, right_letter
 
@@ -115,6 +120,7 @@ def test_prices_stay_prices_a_bar_covers_its_formula_and_code_has_its_face(open_
     build_given(
         r"One costs $5 and another $7, or \$10 for $n$ of them. What is sold?",
         r"What stands for $\overline{A + B}$?",
+        r"What has $V = \begin{vmatrix} 1 \\ 2 \\ 3 \end{vmatrix} + 1$ legs?",
         "What does `cost = $a + $b` buy?\n```python\nif x:\n    y = 1\n```",
     )
     page = open_report()
@@ -122,9 +128,38 @@ def test_prices_stay_prices_a_bar_covers_its_formula_and_code_has_its_face(open_
     assert "One costs $5 and another $7, or $10 for" in prices.inner_text() and prices.locator("math").count() == 1
     bar = page.locator(".overline")
     assert bar.text_content() == "A+B" and bar.evaluate("it => getComputedStyle(it).borderTopStyle") == "solid"
+    upright = page.locator("mo:has(+ mtable)").bounding_box()
+    assert upright["height"] > 0.9 * page.locator("mtable").bounding_box()["height"]
     code = page.locator("article code")
     assert code.all_text_contents() == ["cost = $a + $b", "if x:\n    y = 1\n"]
     assert "monospace" in code.first.evaluate("it => getComputedStyle(it).fontFamily")
+
+
+PIECES = [
+    "$",
+    "$$",
+    r"\(",
+    r"\)",
+    "`",
+    "```",
+    "<b>",
+    '"',
+    "&lt;",
+    "{",
+    "}",
+    r"\text{",
+    r"\href{x}",
+    r"\style{",
+    "x",
+    " ",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
+def test_typesetting_makes_well_formed_html_with_no_element_from_the_text(text):
+    for element in ElementTree.fromstring(f"<span>{as_html(text)}</span>").iter():
+        assert element.tag in ("span", "code") or element.tag.startswith("m")
+        assert set(element.attrib) <= {*ATTRIBUTES, "class", "data-tex"}
 
 
 def test_nothing_is_wider_than_a_phone(open_report):
