@@ -37,10 +37,12 @@ _FIGURE = re.compile(
     rf"|\b(?:previous|preceding|above|accompanying) {_DRAWING}s?\b"
     r"|\b(?:in|on|from|about) (?:the|this) (?:figure|diagram|picture)\b(?! of)"
     r"|\b(?:the|this) (?:figure|diagram) (?:shows|illustrates|depicts)"
-    r"|\b(?:left|right|top|bottom|upper|lower|middle|first|second) panel\b|\bthe shaded (?:area|region)\b|\bpanel \([a-z]\))"
+    r"|\b(?:left|right|top|bottom|upper|lower|middle|first|second) panel\b"
+    r"|\bthe shaded (?:area|region)\b|\bpanel \([a-z]\))"
 )
 _FIGURE_AHEAD = re.compile(  # which may be drawn in maths or code
-    rf"(?i)\b(?:{_DRAWING}|graph|image)s? below\b(?! (?:the|an?|\$))|\b(?:following|next) {_DRAWING}s?\b"
+    rf"(?i)\b(?:{_DRAWING}|graph|image)s? below\b(?! (?:the|an?|\$))"
+    rf"|\b(?:following|next)\s(?:\w+\s)?{_DRAWING}s?\b"
 )
 _PART_OF_FIGURE = re.compile(  # "at point J", "the shaded area"
     r"\b(?:[Pp]oints?|[Cc]urves?|[Ll]ines?|[Aa]reas?|[Rr]egions?|[Nn]odes?|labell?ed) [A-Z]\b"
