@@ -1,11 +1,9 @@
 """Applies a person's review to the turns, and finds the conversations that repeat a dropped one."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -95,30 +93,36 @@ def withhold_same_turns(turns: "Dataset", review: Review) -> None:
         )
 
 
-def openings(messages: list[dict[str, str]]) -> Iterator[bytes]:
-    """A digest of the conversation up to each of the user's turns."""
+class Opening(NamedTuple):
+    """Digests of how a conversation begins."""
+
+    first: bytes  # up to the user's first turn
+    second: bytes  # up to their second, or else to the end
+
+
+def opening_of(messages: list[dict[str, str]]) -> Opening:
     history = hashlib.sha256()
+    at_users_turns = []
     for message in messages:
         history.update(msgspec.msgpack.encode(message))
         if message["role"] == USER:
-            yield history.digest()
+            at_users_turns.append(history.digest())
+        if len(at_users_turns) == 2:
+            break
+    return Opening(at_users_turns[0] if at_users_turns else history.digest(), history.digest())
 
 
 def withhold_branches(chats: "Dataset", review: Review) -> None:
     """A copy or a branch of a dropped conversation has its history."""
     listed = review.drops.ids
-    dropped = [list(openings(chat["messages"])) for chat in dicts_of(chats) if chat["id"] in listed]
-    firsts = {digests[0] for digests in dropped if digests}
-    if not firsts:
+    dropped = [opening_of(chat["messages"]) for chat in dicts_of(chats) if chat["id"] in listed]
+    if not dropped:
         return
-    sharing = defaultdict[bytes, set[str]](set)
-    for chat in dicts_of(chats):
-        if firsts.intersection(islice(openings(chat["messages"]), 1)):
-            for opening in openings(chat["messages"]):
-                sharing[opening].add(chat["id"])
-    for digests in filter(None, dropped):
-        telling = [opening for opening in digests if len(sharing[opening]) <= MOST_BRANCHES]
-        if len(digests) > 1:  # however many share a whole exchange, they are copies
-            telling.append(digests[1])
-        for chat_id in set().union(*(sharing[opening] for opening in telling)) - listed:
+    firsts = {opening.first for opening in dropped}
+    seconds = {opening.second for opening in dropped}
+    openings = ((chat["id"], opening_of(chat["messages"])) for chat in dicts_of(chats))
+    alike = [(chat_id, opening) for chat_id, opening in openings if opening.first in firsts]
+    sharing = Counter(opening.first for _, opening in alike)
+    for chat_id, opening in alike:
+        if chat_id not in listed and (sharing[opening.first] <= MOST_BRANCHES or opening.second in seconds):
             review.withhold_copy(chat_id)

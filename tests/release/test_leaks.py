@@ -115,6 +115,14 @@ def test_a_stock_opening_does_not_make_conversations_copies(chat_settings, capsy
     assert "later rows still hold the history of a dropped turn" in capsys.readouterr().err
 
 
+def test_exact_copies_of_a_dropped_conversation_go_however_many_they_are(chat_settings):
+    write_lines("chats.jsonl", [sharegpt(f"Write to {SECRET}.", "I will.", id=f"copy{n}") for n in range(8)] + chats(1))
+    Path("out").mkdir()
+    Path("out/drop.txt").write_text("copy5")
+    roleplay.build(**chat_settings)
+    assert len(rows()) == 1 and SECRET not in str(rows() + rows("rejected"))
+
+
 @dataclass(frozen=True)
 class Note(builders.Row):
     topic: str
