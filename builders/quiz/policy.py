@@ -11,7 +11,7 @@ from builders.models.reasoning import ending_fault, reached_limit
 from builders.models.types import UNANSWERABLE, Reply
 from builders.quiz.exports.chosen import Exports
 from builders.quiz.placement import Placement
-from builders.quiz.reward import compute_score
+from builders.quiz.reward import compute_score, last_boxed
 from builders.quiz.rows import Quiz, record_of
 from builders.quiz.settings import POLICY, QuizSettings
 from builders.run.run import Run
@@ -29,6 +29,7 @@ class Rollout(NamedTuple):
     is_right: bool
     tokens: int
     is_cut_off: bool
+    has_box: bool
 
 
 def whole_text(reply: Reply) -> str:
@@ -55,7 +56,8 @@ class Policy(Step):
         self.rollouts = settings.rollouts
         self.band = settings.pass_rate
         self.rows_by_passes = [0] * (self.rollouts + 1)
-        self.cut_off = 0
+        self.cut_off = 0  # rollouts
+        self.unboxed = 0
         self.unanswerable: Rejected | None = None
 
     def calls(self) -> list[Calls]:
@@ -67,9 +69,18 @@ class Policy(Step):
         self.placement = Placement(self.run)
         self.placement.place(quizzes)
         quizzes = self.run.map(quizzes, self, into=record_of(quizzes), label="pass rates")
+        self._note_what_distorts_the_rates()
+        return quizzes
+
+    def _note_what_distorts_the_rates(self) -> None:
         if self.unanswerable:
             self.run.note(f"Some questions have no pass rate: for the policy, {self.unanswerable.detail}.")
-        return quizzes
+        rollouts = sum(self.rows_by_passes) * self.rollouts
+        if self.unboxed > rollouts / 2:
+            self.run.note(
+                f"{self.unboxed:,} of the policy's {rollouts:,} rollouts gave no boxed answer, and {self.cut_off:,} "
+                "reached the token limit. So its pass rates say more about its form than about the questions."
+            )
 
     async def __call__(self, quiz: Quiz) -> list[Quiz]:
         shown = self.placement.lettered(quiz)
@@ -88,21 +99,23 @@ class Policy(Step):
 
     async def _rollout(self, shown: Quiz, messages: list[Any], number: int) -> Rollout:
         def scored(reply: Reply) -> Rollout:
-            score = compute_score("", whole_text(reply), shown.answer, {"options": shown.options})
-            return Rollout(score == 1, reply.completion_tokens, reached_limit(reply))
+            text = whole_text(reply)
+            score = compute_score("", text, shown.answer, {"options": shown.options})
+            return Rollout(score == 1, reply.completion_tokens, reached_limit(reply), bool(last_boxed(text)))
 
         try:
             return await self.model.ask(messages, parse=scored, draws=1, first_draw=number, prefix=shown.id)
         except NoGoodDraw as verdict:
             if verdict.reason in UNANSWERABLE:
                 raise
-            return Rollout(is_right=False, tokens=0, is_cut_off=False)
+            return Rollout(is_right=False, tokens=0, is_cut_off=False, has_box=False)
 
     def _count(self, rollouts: list[Rollout]) -> int:
         right = [rollout.tokens for rollout in rollouts if rollout.is_right]
         self.rows_by_passes[len(right)] += 1
         self.sizes.longest_right_rollout = max([self.sizes.longest_right_rollout, *right])
         self.cut_off += len([rollout for rollout in rollouts if rollout.is_cut_off])
+        self.unboxed += len([rollout for rollout in rollouts if not rollout.has_box])
         return len(right)
 
     def _outside_band(self, pass_rate: float) -> str | None:

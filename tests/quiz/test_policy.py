@@ -70,6 +70,15 @@ def test_a_cut_off_rollout_fails_and_is_not_drawn_again(server, settings):
     quizzes.build(**settings)
     assert {row["pass_rate"] for row in rows()} == {0} and len(server.asked("pupil")) == 80
     assert manifest()["statistics"]["policy"]["cut_off"] == 1
+    assert "80 of the policy's 80 rollouts gave no boxed answer" in Path("out/README.md").read_text()
+
+
+def test_the_response_length_holds_the_longest_right_answer(server, settings):
+    usage = {"prompt_tokens": 100, "completion_tokens": 2900}
+    server.answer = only("pupil", lambda body: {"content": f"\\boxed{{{right_letter(body)}}}", "usage": usage})
+    quizzes.build(**settings, limit=1)
+    assert "data.max_response_length=3072" in Path("out/README.md").read_text()
+    assert "max_completion_length: 3072" in Path("out/grpo/config.yaml").read_text()
 
 
 def test_a_prompt_too_long_for_the_policy_has_no_rate(server, settings):
