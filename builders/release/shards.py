@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 ROWS_AT_ONCE = 64
-GROUP_BYTES = 32 << 20
+GROUP_BYTES = 8 << 20  # every split of every config buffers this much
 SHARD_BYTES = 1 << 30
 
 
