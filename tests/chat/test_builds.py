@@ -249,6 +249,22 @@ def test_the_best_passing_draw_is_kept_and_paired_with_the_worst(server, build):
         assert rows("preference")[0]["rejected"][0]["content"].endswith("Dull.")
 
 
+def test_a_real_reward_classifier_chooses_among_the_draws(server, build, tiny_classifier):
+    from transformers import AutoModelForSequenceClassification
+
+    model = AutoModelForSequenceClassification.from_pretrained(tiny_classifier)
+    for weights in model.classifier.parameters():  # the logit of non-refusal alone is a reward
+        weights.data = weights.data[:1]
+    model.config.problem_type = "regression"
+    model.config.num_labels = 1
+    model.save_pretrained("reward")
+    AutoTokenizer.from_pretrained(tiny_classifier).save_pretrained("reward")
+    story = "The captain quietly opens the old map while rain falls on deck and she points north."
+    in_turn(server, WHOLE | {"content": REFUSAL}, WHOLE | {"content": story})
+    build(best_of=2, scorer="classifier:reward", formats=["preference"])
+    assert answers() == [story] and rows("preference")[0]["rejected"][0]["content"].endswith(REFUSAL)
+
+
 @pytest.mark.parametrize("text", ["7", "**7**.", "I give it 7 out of 10.", "It has 2 flaws.\n\n7", '{"score": 7}'])
 def test_a_rating_is_read_however_it_is_put(text):
     assert read_rating(Reply(text)) == 7
