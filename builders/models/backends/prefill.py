@@ -9,7 +9,8 @@ CONTINUE = "continue_final_message"
 
 def with_opening(body: dict[str, Any], opening: str, *, is_llama_cpp: bool) -> dict[str, Any]:
     if is_llama_cpp:
-        turn = {"role": "assistant", "content": "", "reasoning_content": opening}
+        # The server puts this right after <think>, where a model has learnt to find a line break.
+        turn = {"role": "assistant", "content": "", "reasoning_content": f"\n{opening}"}
     else:
         turn = {"role": "assistant", "content": f"<think>\n{opening}"}
     return body | {"messages": [*body["messages"], turn], CONTINUE: True, "add_generation_prompt": False}
