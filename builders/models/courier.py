@@ -12,9 +12,10 @@ from time import monotonic
 from uuid import uuid4
 
 from builders.errors import BuildError, Failed
+from builders.models.draw import Draw
 from builders.models.lane import Lane
 from builders.models.router import Router
-from builders.models.types import Backend, Draw, Request, Stopping, TransientError, UnknownModel
+from builders.models.types import Backend, Request, Stopping, TransientError, UnknownModel
 from builders.text import say
 
 MOST_FAULTS = 8
@@ -38,6 +39,7 @@ class Case:
     is_suspect: bool = False  # it failed again after others had succeeded, so its faults say nothing of the server
     had_second_chance: bool = False
     lanes: set[Lane] = field(default_factory=set)  # those that failed it
+    refused_by: list[Lane] = field(default_factory=list)
 
 
 class Control:
@@ -49,7 +51,7 @@ class Control:
 
     def consider(self, request: Request, draw: Draw) -> None:
         tokens = draw.reply.prompt_tokens + draw.reply.completion_tokens
-        if not draw.rejection and (not self.request or tokens < self.tokens):
+        if not draw.rejection and not request.is_lenient and (not self.request or tokens < self.tokens):
             self.request = request
             self.tokens = tokens
 
@@ -75,20 +77,42 @@ class Courier:
     async def deliver(self, request: Request) -> Draw:
         """Garbage is returned only if it is the model's own answer to this request."""
         case = Case(is_suspect=request.follows_garbage)
+        case.lanes.update(lane for lane in self.router.lanes if lane is request.avoid)
         while True:
             lane = await self.router.take_slot(request.prefix, avoid=case.lanes)
             try:
                 draw = await self._send_in_slot(lane, request, case)
             except TransientError as fault:
                 await self._recover(lane, case, fault)
-                continue
             except Stopping:
                 raise
             except Failed as refusal:
-                await self._weigh_refusal(lane, request, refusal)
-                raise
-            if not draw.is_garbage or await self._garbage_stands(lane, request, case, draw):
-                return draw
+                if not self._another_may_take_it(lane, case):
+                    await self._weigh_refusal(lane, request, refusal)
+                    raise
+            else:
+                if await self._stands(lane, request, case, draw):
+                    return draw
+
+    async def _stands(self, lane: Lane, request: Request, case: Case, draw: Draw) -> bool:
+        if draw.is_refusal:
+            return not self._another_may_take_it(lane, case)
+        if draw.is_garbage:
+            return await self._garbage_stands(lane, request, case, draw)
+        for other in case.refused_by:
+            other.saw_fault(self.patience)
+        return True
+
+    def _another_may_take_it(self, lane: Lane, case: Case) -> bool:
+        """One replica may have a shorter context, or be set up wrongly. A refusal costs nothing."""
+        if lane not in case.refused_by:
+            case.refused_by.append(lane)
+        case.lanes = set(case.refused_by)
+        return self._has_untried_lane(case)
+
+    def _has_untried_lane(self, case: Case) -> bool:
+        has_untried = any(lane not in case.lanes and not lane.ailing for lane in self.router.lanes)
+        return has_untried and len(case.lanes) < MOST_REPLICAS_ASKED
 
     async def _send_in_slot(self, lane: Lane, request: Request, case: Case) -> Draw:
         try:
@@ -104,7 +128,7 @@ class Courier:
             if await self._is_gone(lane):
                 raise
             raise TransientError(str(error)) from None
-        if not draw.is_garbage:
+        if not draw.is_in_doubt and not request.is_lenient:
             lane.saw_good_reply(sent)
             self.control.consider(request, draw)
             self.has_answered = True
@@ -125,17 +149,19 @@ class Courier:
     async def _recover(self, lane: Lane, case: Case, fault: TransientError) -> None:
         """Wait until another try is due. Raises if there is to be none."""
         if fault.rate_limit:
-            self._saw_rate_limit(lane, case, fault)
+            await self._weigh_rate_limit(lane, case, fault)
         else:
             await self._weigh_fault(lane, case, fault)
         pause = min(self.patience, LONGEST_PAUSE) * 2 ** min(0, case.faults + case.rate_limits - MOST_FAULTS)
         await asyncio.sleep(fault.wait + pause * random.uniform(0.5, 1))
 
-    def _saw_rate_limit(self, lane: Lane, case: Case, fault: TransientError) -> None:
+    async def _weigh_rate_limit(self, lane: Lane, case: Case, fault: TransientError) -> None:
         self.is_rate_limited = True
         lane.capacity.saw_rate_limit()
         case.rate_limits += 1
         if case.rate_limits >= MOST_RATE_LIMITS and monotonic() - self.answered_at > self.patience:
+            if await self._is_well(lane, monotonic()):
+                raise Failed(f"{fault}, after {case.rate_limits} tries")
             raise BuildError(f"only rate limits have come for {self.patience:.0f} s ({fault})")
 
     async def _weigh_fault(self, lane: Lane, case: Case, fault: TransientError) -> None:
@@ -149,6 +175,8 @@ class Courier:
         if not is_spent and not is_unclear:
             return
         if not await self._is_well(lane, case.fault_at):
+            if not self.router.served:
+                raise BuildError(f"no request has been answered in {case.faults} tries ({fault})")
             case.faults = FAULTS_BEFORE_A_CONTROL
             case.is_suspect = False
         elif is_spent and (case.is_suspect or not self.router.served):
@@ -164,8 +192,7 @@ class Courier:
         if not self.router.served:
             return True
         self._blame(lane, case, f"its replies are empty or unreadable, as in {draw.reply.content[:200]!r}")
-        has_untried = any(other not in case.lanes and not other.ailing for other in self.router.lanes)
-        if has_untried and len(case.lanes) < MOST_REPLICAS_ASKED:
+        if self._has_untried_lane(case):
             return False
         in_a_run = lane.ailing
         await self._wait_for_news(lane, case.fault_at)
@@ -232,4 +259,4 @@ class Courier:
             raise
         except (TransientError, Failed):
             return False
-        return not draw.is_garbage
+        return not draw.is_in_doubt

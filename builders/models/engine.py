@@ -14,19 +14,21 @@ from builders.errors import BuildError, Failed, InputError
 from builders.models import sizes
 from builders.models.backends import make_backend
 from builders.models.courier import Control, Courier
+from builders.models.draw import Draw
 from builders.models.lane import Flight, Lane
 from builders.models.price import Price, find_price
 from builders.models.reasoning import ending_fault, reached_limit
 from builders.models.router import Router
-from builders.models.served_weights import check_served_weights
+from builders.models.served_weights import are_noted, check_served_weights
 from builders.models.session import Session
 from builders.models.settings import Spec
-from builders.models.types import BYTES_A_TOKEN, TOO_LONG, Backend, Draw, Reply, Request, Stopping, UnknownModel
+from builders.models.types import BYTES_A_TOKEN, TOO_LONG, Backend, Reply, Request, Stopping, UnknownModel
 from builders.models.weights import identity
 from builders.text import say
 
 RESERVED_FILES = 40
 MOST_OPEN_FILES = 65_536
+MOST_UNFINISHED_IN_A_ROW = 6
 DISCOUNT = 0.5  # for the Batch API and the flex tier
 
 
@@ -50,6 +52,9 @@ class Engine:
         self.checking: asyncio.Future[None] | None = None
         self.checking_weights: asyncio.Future[None] | None = None
         self.starting: asyncio.Future[Courier] | None = None
+        self.weights_may_have_changed = bool(spec.urls) or (
+            spec.backend == "openai" and are_noted(self.identity, session)
+        )
         self.waiting = 0  # requests that are not with a server
         self.overrun = 0  # the most tokens by which a reply has passed its limit: some servers don't count reasoning
         self.has_cut_a_prompt = False
@@ -97,7 +102,7 @@ class Engine:
 
     async def check_before_reuse(self) -> None:
         """Before a journalled reply is used, make sure that its server still has the same weights."""
-        if self.spec.urls and not self.checking_weights:
+        if self.weights_may_have_changed and not self.checking_weights:
             checking = check_served_weights(self.spec, self.identity, self.backend, self.session)
             self.checking_weights = asyncio.ensure_future(checking)
         if self.checking_weights:
@@ -113,7 +118,7 @@ class Engine:
                 raise type(error)(f"{self.public_name}: {error}") from None
         finally:
             self.waiting -= 1
-        if draw.is_garbage:
+        if draw.is_in_doubt:
             self.session.journal.set_void(draw.reply, False)
         return draw
 
@@ -149,7 +154,11 @@ class Engine:
         if reply.void:
             return Draw(reply, rejection=ending_fault(reply))
         draw = Draw.of(reply, request)
-        if draw.is_garbage:
+        draw.lane = lane
+        lane.unfinished = lane.unfinished + 1 if draw.is_unfinished else 0
+        if lane.unfinished > MOST_UNFINISHED_IN_A_ROW and self.control.request:  # it used to finish its replies
+            draw.is_garbage = True
+        if draw.is_in_doubt:
             self.session.journal.set_void(reply, True)
         return draw
 

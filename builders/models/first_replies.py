@@ -1,12 +1,12 @@
 """Stops a stage whose first replies are all of no use, before the rest are paid for."""
 
 from builders.errors import BuildError, Rejected
+from builders.models.draw import Draw
 from builders.models.journal import Journal
 from builders.models.settings import Role
-from builders.models.types import Draw, Reply
+from builders.models.types import Reply
 
 ENOUGH_TO_TELL = 16
-UNFINISHED = ("cut_off", "still_thinking")
 SHOWN_CHARS = 1500
 
 
@@ -33,7 +33,7 @@ class FirstReplies:
         if draw.is_garbage:
             self.garbage.append(draw.reply)
             self.journal.set_void(draw.reply, True)
-        elif draw.rejection.reason in UNFINISHED:
+        elif draw.is_unfinished:
             self.unfinished.append(draw.reply)
         if len(self.garbage) + len(self.unfinished) >= ENOUGH_TO_TELL:
             for reply in self.unfinished:
@@ -55,7 +55,7 @@ class FirstReplies:
             return f"The model needs more room, as one that reasons does: raise --sampling {name}.max_tokens."
         if rejection.reason == "still_thinking":
             return "The server's reasoning parser probably does not match the model."
-        if rejection.reason == "empty":
+        if rejection.reason in ("empty", "looping"):
             return "The server is probably broken, or has the wrong chat template."
         return (
             f"The model is probably too small for the form, or the prompt does not ask for it. Try another "

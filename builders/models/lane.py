@@ -46,6 +46,7 @@ class Lane:
     earliest_answered: float = math.inf  # when the oldest request answered since the last tick was sent
     proven_at: float = 0.0  # when the newest request that got a good reply was sent
     failures: int = 0  # in a row
+    unfinished: int = 0  # replies in a row
     fell_ill: float = 0.0
     resting_until: float = 0.0
     gone: bool = False

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from builders.errors import Rejected
+from builders.models.draw import Draw
 from builders.models.engine import Engine
 from builders.models.first_replies import FirstReplies
 from builders.models.reasoning import finished_text, reached_limit
@@ -17,7 +18,7 @@ from builders.models.scope import SCOPE, NotInJournal, Scope
 from builders.models.session import Session
 from builders.models.settings import Role
 from builders.models.sizes import likely_tokens
-from builders.models.types import TOO_LONG, UNANSWERABLE, Draw, Message, Reply, Request, Shape, UnknownModel, Watch
+from builders.models.types import TOO_LONG, UNANSWERABLE, Message, Reply, Request, Shape, UnknownModel, Watch
 from builders.models.usage import Usage
 
 T = TypeVar("T")
@@ -59,6 +60,7 @@ class Model:
         prefix: str | None = None,
         opening: Callable[[Rejected], str | None] | None = None,
         watch: Watch | None = None,
+        lenient: bool = False,
     ) -> T:
         """What `parse` makes of the first draw that neither it nor `accept` rejects. Else raises `NoGoodDraw`.
 
@@ -67,12 +69,19 @@ class Model:
         `shape` constrains the reply where the server allows; replies bought under `earlier_shapes` still count.
         Requests that open with the same long text should share a `prefix` name.
         `opening` gives the words with which to start the reasoning, after a rejection. `watch` stops a stream early.
+        A `lenient` parser takes any words at all, so its replies are no evidence that the server is well.
         """
-        request = Request("", messages, self.sampling, shape if self.sends_shapes else None, parse, prefix, watch=watch)
+        sent_shape = shape if self.sends_shapes else None
         last = first_draw + draws - 1
+        draw = rejection = None
         for number in range(first_draw, last + 1):
-            request.draw = number
-            request.is_last_draw = number == last
+            request = Request("", messages, self.sampling, sent_shape, parse, prefix, number, number == last)
+            request.watch = watch
+            request.is_lenient = lenient
+            if draw and rejection:
+                request.follows_garbage = draw.is_garbage
+                request.avoid = draw.lane if draw.is_unfinished else None
+                request.opening = opening(rejection) if opening else None
             draw = await self._draw(request, self._keys(messages, [shape, *earlier_shapes], number))
             rejection = draw.rejection or await self._objection(accept, draw.value)
             if not rejection:
@@ -80,10 +89,7 @@ class Model:
             self.sample_reply = draw.reply.content or draw.reply.reasoning
             if rejection.reason in UNANSWERABLE:
                 break
-            request = Request("", messages, self.sampling, request.shape, parse, prefix, watch=watch)
-            request.follows_garbage = draw.is_garbage
-            request.opening = opening(rejection) if opening else None
-        assert rejection
+        assert draw and rejection
         raise NoGoodDraw(rejection, draw.reply)
 
     def has_reply(self, messages: list[Message], *, draw: int, shapes: Sequence[Shape] = (None,)) -> bool:
@@ -171,7 +177,8 @@ class Model:
             request.key = key
             draw = Draw.of(reply, request)
             engine.control.consider(request, draw)
-            self.first_replies.saw_recalled(draw)
+            if not request.is_lenient:
+                self.first_replies.saw_recalled(draw)
             scope.used_journal = True
             return engine, draw
         return None
@@ -192,7 +199,8 @@ class Model:
                 continue
             if scope.draw_anew:
                 self.session.redrawn.add(key)
-            self.first_replies.saw_new(draw)
+            if not request.is_lenient:
+                self.first_replies.saw_new(draw)
             return engine, draw
         raise AssertionError("retiring the last model raises")
 

@@ -89,6 +89,10 @@ def split(reply: Reply) -> tuple[str, str]:
     return f"{field}\n\n{inline}", answer
 
 
+def has_words(text: str) -> bool:
+    return any(map(str.isalnum, text))
+
+
 def reached_limit(reply: Reply) -> bool:
     return reply.finish.lower() in LIMIT_ENDINGS
 
@@ -121,8 +125,8 @@ def finished_parts(reply: Reply) -> tuple[str, str]:
         raise Rejected("still_thinking", "the reply never got past its reasoning")
     if _find_mark(answer, OPEN) >= 0 or _find_mark(answer, CLOSE) >= 0:
         raise Rejected("still_thinking", "the answer holds a reasoning mark")
-    if not answer:
-        raise Unreadable("empty", "the reply has no text")
+    if not has_words(answer) and not has_words(reasoning):
+        raise Unreadable("empty", "the reply has no words")
     return reasoning, answer
 
 
@@ -145,6 +149,6 @@ def loops(text: str) -> bool:
         if again < 0:
             continue
         span = max((again - start) * (LOOP_REPEATS - 1), LOOP_CHARS)
-        if text[start : start + span] == text[again : again + span] and any(map(str.isalnum, text[start:again])):
+        if text[start : start + span] == text[again : again + span] and has_words(text[start:again]):
             return True
     return False

@@ -7,6 +7,8 @@ from builders.models.session import Session
 from builders.models.settings import Spec
 from builders.models.types import Backend
 
+NOTE = "weights "
+
 
 def are_same(first: str, second: str) -> bool:
     """A Hub name matches a folder that is called like it. Two paths must be equal: checkpoints share their names."""
@@ -15,11 +17,15 @@ def are_same(first: str, second: str) -> bool:
     return PurePosixPath(first).name == PurePosixPath(second).name
 
 
+def are_noted(identity: str, session: Session) -> bool:
+    return session.journal.recall(NOTE + identity) is not None
+
+
 async def check_served_weights(spec: Spec, identity: str, backend: Backend, session: Session) -> None:
     served = await backend.weights()
     if not served:
         return
-    note = f"weights {identity}"
+    note = NOTE + identity
     journalled = session.journal.recall(note)
     if not session.settings.same_weights:
         if not all(are_same(served[0], other) for other in served):

@@ -11,8 +11,15 @@ MOST_IMAGE_TOKENS = 40_000
 PLAIN_BYTES = (string.ascii_lowercase + " ").encode()
 FEWEST_PLAIN_BYTES_A_TOKEN = 2.5  # English has over 4
 
-# What tokenizers cut a text into before they merge letters: "It", "is", "202", "7", "?!", or two Chinese characters.
-PIECE = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\W\d_\u3040-\u9fff]+|\d{1,3}|[^\w\s]+")
+# What tokenizers cut a text into before they merge its letters. It must never count more pieces than there are tokens.
+PIECE = re.compile(
+    r"""[\u3040-\u9fff]{1,2}                       # Chinese and Japanese
+      | [a-zA-Z\x80-\u303f\ua000-\U0010ffff]+     # a word of any other script, with its marks
+      | [0-9]{1,3}
+      | [!-/:-@\[-`{-~]+                           # "?!"
+    """,
+    re.VERBOSE,
+)
 FEWEST_TOKENS_A_PIECE = 0.8  # a sign may join the word after it
 SMALLEST_CONTEXT = 128  # a count below this is a server's placeholder
 

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
-from builders.errors import Failed, InputError, Rejected, Unreadable
+from builders.errors import Failed, InputError
 
 Message = dict[str, Any]
 Shape = str | dict[str, Any] | None  # a regular expression or JSON schema that a reply must match
@@ -65,6 +65,8 @@ class Request:
     draw: int = 0
     is_last_draw: bool = False
     follows_garbage: bool = False  # the draw before was unreadable, through no fault of the server
+    is_lenient: bool = False  # `parse` takes any words, so a reply to it does not show the server to be well
+    avoid: object = None  # the replica whose draw before this one was unfinished
     retries: int = 0
     limit: Callable[[], int] | None = None  # how many tokens to ask for now, where that may be below max_tokens
     is_short: bool = False  # it was below
@@ -76,27 +78,6 @@ class Request:
     @property
     def seed(self) -> int:
         return ((int(self.key[:8], 16) >> 1) + self.retries) % 2**31
-
-
-@dataclass(slots=True)
-class Draw:
-    """A reply, and what its parser made of it."""
-
-    reply: Reply
-    value: Any = None
-    rejection: Rejected | None = None
-
-    @classmethod
-    def of(cls, reply: Reply, request: Request) -> Self:
-        reply.draw = request.draw
-        try:
-            return cls(reply, value=request.parse(reply))
-        except Rejected as rejection:
-            return cls(reply, rejection=rejection.with_traceback(None))
-
-    @property
-    def is_garbage(self) -> bool:
-        return isinstance(self.rejection, Unreadable)
 
 
 class TransientError(Exception):

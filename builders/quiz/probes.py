@@ -5,8 +5,9 @@ import random
 from dataclasses import replace
 
 from builders.errors import Rejected
+from builders.models.model import Model
 from builders.models.reasoning import verdict_text
-from builders.models.types import Reply
+from builders.models.types import Message
 from builders.quiz.open_form import has_open_form
 from builders.quiz.open_reward import compute_score
 from builders.quiz.order import can_reorder, reorder
@@ -25,10 +26,10 @@ USUAL_OPEN_SHARE = 0.3
 USUAL_PROMPT_TOKENS = 120
 
 
-def answer_in(reply: Reply) -> str:
-    """Empty for a broken reply. A probe may well get no answer, and that is no fault of the server."""
+async def probe(model: Model, messages: list[Message], shape: str | None = None) -> str:
+    """Empty if the model gives no whole reply. It may well decline a probe, so any words will do."""
     try:
-        return verdict_text(reply)
+        return await model.ask(messages, parse=verdict_text, draws=1, shape=shape, lenient=True)
     except Rejected:
         return ""
 
@@ -51,7 +52,7 @@ class GuessFromOptions(Step):
     async def __call__(self, quiz: Quiz) -> list[Quiz]:
         shown = self._shuffled(quiz)
         messages = self.prompt.messages(options=shown.lettered_options)
-        answer = await self.model.ask(messages, parse=answer_in, draws=1, shape=f"[A-{shown.letters[-1]}]")
+        answer = await probe(self.model, messages, shape=f"[A-{shown.letters[-1]}]")
         guess = read_vote(answer, shown.options)
         if guess not in shown.letters:
             return [quiz]
@@ -83,7 +84,7 @@ class SolveOpen(Step):
 
     async def __call__(self, quiz: Quiz) -> list[Quiz]:
         key = quiz.options[quiz.key]
-        answer = await self.model.ask(self.prompt.messages(question=quiz.question), parse=answer_in, draws=1)
+        answer = await probe(self.model, self.prompt.messages(question=quiz.question))
         if not compute_score("", answer, key):
             return [quiz]
         return [replace(quiz, open_answer=key)]

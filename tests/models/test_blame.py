@@ -73,13 +73,64 @@ def test_an_outage_is_waited_out_aloud_and_leaves_no_trace(server, chat_settings
     assert rows() == clean_rows(roleplay, chat_settings, server)
 
 
-def test_a_judge_that_turns_to_garbage_stops_the_build_and_the_same_command_finishes_it(server, quiz_settings):
-    server.answer = only("judge", lambda body: "!!!!" if len(server.asked("judge")) > 5 else competent(body))
-    with pytest.raises(BuildError, match=r"empty or unreadable, as in '!!!!'"):
-        quizzes.build(**quiz_settings)
+GARBAGE = {
+    "empty": EMPTY,
+    "words": {"content": "Purple monkey dishwasher."},
+    "signs to the limit": {"content": "!" * 4000, "finish_reason": "length"},
+    "words to the limit": {"content": " ".join(f"w{n}" for n in range(999)), "finish_reason": "length"},
+}
+
+
+@pytest.mark.parametrize("stage", ["solver", "judge"])
+@pytest.mark.parametrize("kind", GARBAGE)
+def test_a_model_that_turns_to_garbage_stops_the_build_and_the_same_command_finishes_it(
+    server, quiz_settings, stage, kind
+):
+    def answer(body):
+        reply = GARBAGE[kind] if len(server.asked(stage)) > 10 else {"content": competent(body)}
+        return reply | {"usage": {"prompt_tokens": len(last_text(body)) // 3, "completion_tokens": 9}}
+
+    concepts(8)
+    settings = quiz_settings | {"options_only": 200, "concurrency": 8}  # the cheapest requests take any reply
+    server.answer = only(stage, answer)
+    with pytest.raises(BuildError, match="empty or unreadable, as in"):
+        quizzes.build(**settings)
     server.answer = competent
-    quizzes.build(**quiz_settings)
-    assert len(rows()) == 20
+    quizzes.build(**settings)
+    assert len(rows()) == 40
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        *(lambda reply=reply: reply for reply in GARBAGE.values()),
+        lambda: error(400, "This model's maximum context length is 512 tokens"),
+        lambda: error(400, "No chat template is set"),
+    ],
+    ids=[*GARBAGE, "short context", "400"],
+)
+def test_one_bad_replica_of_two_costs_no_row(server, new_server, quiz_settings, fault):
+    bad = new_server()
+    server.answer, bad.answer = slowly(0.02), lambda _: fault()
+    concepts(12)
+    quizzes.build(**quiz_settings | {"solver": "none", "concurrency": 8, "judge": replicas("judge", [server, bad])})
+    assert len(rows()) == 60 and bad.requests
+
+
+@pytest.mark.parametrize("words", ["Request too large for gpt-4o on tokens per min", "Slow down"])
+def test_a_row_that_always_gets_a_429_is_named(server, chat_settings, words):
+    server.answer = lambda body: error(429, words) if "Line 0 of chat 0" in last_text(body) else competent(body)
+    with pytest.raises(BuildError, match="kept 11, rejected 0, failed 1"):
+        roleplay.build(**chat_settings | {"patience": 0.1})
+    assert words in Path("out/failed.txt").read_text()
+
+
+def test_other_weights_behind_the_base_url_are_noticed_too(openai, chat_settings):
+    openai.models = [{"id": "actor", "root": "/runs/a"}]
+    roleplay.build(**chat_settings | {"generator": "openai:actor"})
+    openai.models = [{"id": "actor", "root": "/runs/b"}]
+    with pytest.raises(InputError, match="/runs/b"):
+        roleplay.build(**chat_settings | {"generator": "openai:actor"})
 
 
 def test_a_server_that_breaks_for_the_last_row_alone_gives_it_no_verdict(server, chat_settings):

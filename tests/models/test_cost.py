@@ -304,3 +304,17 @@ def test_a_dry_run_says_how_many_rounds_a_budget_makes(paid, capsys):
     for budget, rounds in ((None, 1), (0.6, 2)):
         roleplay.build(**paid, batch=True, dry_run=True, budget=budget)
         assert f"Batch rounds: about {rounds}," in capsys.readouterr().out
+
+
+def test_a_batch_that_the_account_may_not_create_does_not_block_a_direct_run(openai, paid):
+    openai.intercept = lambda it: error(403, "No") if (it.method, it.path) == ("POST", "/v1/batches") else None
+    with pytest.raises(InputError, match="HTTP 403"):
+        roleplay.build(**paid, batch=True)
+    assert len(roleplay.build(**paid)["train"]) == 12
+
+
+def test_batches_that_answer_nothing_are_not_sent_for_ever(openai, paid, monkeypatch):
+    monkeypatch.setattr(batch, "QUIET_SECONDS", 0.1)
+    openai.answer = lambda _: error(500, "No.")
+    with pytest.raises(BuildError, match="no request has been answered in 8 tries"):
+        roleplay.build(**paid | {"patience": 0.05}, limit=1, turns="last", batch=True)

@@ -14,9 +14,10 @@ from builders import quizzes, roleplay
 from builders.errors import InputError
 from builders.models.backends.completion import Stream, read_completion
 from builders.models.reasoning import split_inline
-from builders.models.types import Request
+from builders.models.sizes import prompt_was_cut
+from builders.models.types import Reply, Request
 from builders.run import progress
-from tests.helpers import chats, manifest, rows, sharegpt, write_lines
+from tests.helpers import chats, manifest, rows, sharegpt, user, write_lines
 from tests.servers import GOOD, competent, completion, delta, error, event, events, last_text, only
 
 PLAN = "They greet me, so I greet them back."
@@ -172,14 +173,29 @@ def test_a_slow_stream_is_no_hang_and_shows_its_tokens(server, chat_settings, ca
     assert len(server.requests) == 1 and lines and " 0 tokens/s" not in lines[-1]
 
 
-def test_an_error_in_the_middle_of_a_stream_is_tried_again(server, chat_settings):
+@pytest.mark.parametrize(
+    "ending",
+    [
+        event({"error": {"code": 502, "message": "Upstream closed"}, "choices": []}),
+        b'error: {"code": 500, "message": "The slot died"}\n\ndata: [DONE]\n\n',
+        b"data: [DONE]\n\n",
+    ],
+)
+def test_a_stream_that_ends_badly_is_tried_again(server, chat_settings, ending):
     async def failing():
-        yield delta(content="Good")
-        yield event({"error": {"code": 502, "message": "Upstream closed"}, "choices": []})
+        yield delta(reasoning=PLAN, content="Good.")
+        yield ending
 
-    server.answer = lambda _: failing() if len(server.requests) == 1 else WHOLE
-    (row,) = roleplay.build(**chat_settings, limit=1, turns="last")["train"]
-    assert (row["completion"][0]["content"], row["attempts"]) == (ROW, 1)
+    server.answer = lambda _: failing() if len(server.requests) == 2 else WHOLE
+    train = roleplay.build(**chat_settings, turns="last", concurrency=1)["train"]
+    assert [(row["completion"][0]["content"], row["attempts"]) for row in train] == [(ROW, 1)] * 4
+
+
+@pytest.mark.parametrize("sentence", ["किसी त्रिभुज के तीनों कोणों का योग निकालिए। ", "முக்கோணத்தின் கோணங்களைக் கூட்டுக. "])
+def test_a_script_with_vowel_signs_is_not_taken_for_a_cut_prompt(sentence):
+    a_token_a_word = Reply(prompt_tokens=100 * (len(sentence.split()) + 1))  # and one for the full stop
+    assert not prompt_was_cut(user(sentence * 100), a_token_a_word)
+    assert prompt_was_cut(user(sentence * 300), a_token_a_word)
 
 
 @given(st.text(), st.text(), st.lists(st.integers(1, 40), min_size=1))

@@ -178,7 +178,7 @@ class Batches(OpenAI, Replica):
         """Carry an uploaded file to the end of its batch, and journal the replies."""
         outcomes: dict[str, Outcome] = {}
         try:
-            batch = await self.api.find_or_create(file, may_exist=may_exist)
+            batch = await self.api.find_or_create(file, may_exist=may_exist, on_refusal=lambda: self._close(file))
             say(f"Waiting for batch {batch.id}, up to 24 hours. You can stop; the same command collects it.")
             batch = await self.api.wait_for(batch)
             results = [name for name in (batch.output_file_id, batch.error_file_id) if name]

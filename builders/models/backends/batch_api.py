@@ -34,17 +34,27 @@ class BatchApi:
         uploaded = await self._persist(lambda client: client.files.create(file=file, purpose="batch"))
         return uploaded.id
 
-    async def find_or_create(self, file: str, *, may_exist: bool) -> Batch:
+    async def find_or_create(self, file: str, *, may_exist: bool, on_refusal: Callable[[], None]) -> Batch:
+        """`on_refusal` is called when it is certain that the file has no batch and will get none."""
+        is_creating = False
+
         async def attempt(client: AsyncOpenAI) -> Batch:
-            nonlocal may_exist
+            nonlocal may_exist, is_creating
+            is_creating = False
             if may_exist:
                 async for batch in client.batches.list(limit=100):
                     if batch.input_file_id == file:
                         return batch
             may_exist = True  # a request that gets no answer may have made the batch all the same
+            is_creating = True
             return await client.batches.create(input_file_id=file, endpoint=ENDPOINT, completion_window="24h")
 
-        return await self._persist(attempt)
+        try:
+            return await self._persist(attempt)
+        except BuildError:
+            if is_creating:
+                on_refusal()
+            raise
 
     async def wait_for(self, batch: Batch) -> Batch:
         batch_id = batch.id

@@ -22,6 +22,7 @@ class ChatServer(Replica):
     def __init__(self, transport: Transport, dialect: Dialect) -> None:
         self.transport = transport
         self.dialect = dialect
+        self.sends_endings = False  # a few servers never give a finish reason
 
     async def send(self, request: Request) -> Reply:
         return await self.post(request, {})
@@ -45,7 +46,8 @@ class ChatServer(Replica):
         self._follow_limits(response.headers)
         if response.is_stream:
             stream.feed(response.body)
-            answer = stream.completion()
+            answer = stream.completion(needs_ending=self.sends_endings)
+            self.sends_endings = self.sends_endings or bool(stream.finish)
         else:
             answer = response.json()
         try:

@@ -87,6 +87,8 @@ class Stream:
         for line in lines:
             if line.startswith(b"data:"):
                 self._read_event(line[5:].strip())
+            elif line.startswith(b"error:"):  # llama.cpp
+                self.facts["error"] = json_object(line[6:]) or "the stream holds an error"
         if self.pulse.characters > before:  # a gateway's comments keep a line open, but are no sign of the model
             self.pulse.last_heard = monotonic()
             self.pulse.first_heard = self.pulse.first_heard or self.pulse.last_heard
@@ -95,11 +97,12 @@ class Stream:
         self.finish = STOPPED
         return True
 
-    def completion(self) -> dict[str, Any]:
+    def completion(self, *, needs_ending: bool = False) -> dict[str, Any]:
         """The body that the server would have sent without streaming."""
         self.watch = None
         self.feed(b"\n")
-        if not (self.finish or self.is_done or "error" in self.facts):
+        has_ended = self.finish or (self.is_done and not needs_ending)
+        if not has_ended and "error" not in self.facts:
             raise TransientError("the stream ended before the reply did", maybe_billed=True)
         message = {"content": "".join(self.content), "reasoning": "".join(self.reasoning)}
         return self.facts | {"choices": [{"message": message, "finish_reason": self.finish}]}

@@ -15,6 +15,7 @@ LONGEST_WAIT = 300
 SPENT_CREDIT = {"insufficient_quota", "billing_hard_limit_reached"}
 PASSING_STATUSES = (408, 409, 425, 429)
 GATEWAY_TIMEOUTS = (408, 504, 524)  # the model behind the gateway may have gone on
+OVER_THE_RATE_LIMIT = "HTTP 429: Request too large"  # than a whole minute's tokens, so waiting cannot help
 MESSAGE_CHARS = 600
 
 
@@ -40,7 +41,7 @@ def raise_for_error(status: int, body: dict[str, Any], headers: dict[str, str]) 
         status = hidden_status(error)
     cause = f"HTTP {status}: {message_of(error)}"
     raise_if_final(status, error, cause, headers)
-    if status in PASSING_STATUSES or status >= 500:
+    if (status in PASSING_STATUSES or status >= 500) and OVER_THE_RATE_LIMIT not in cause:
         wait = seconds(headers.get("retry-after-ms", "")) / 1000 or seconds(headers.get("retry-after", ""))
         raise TransientError(cause, wait=wait, rate_limit=status == 429, maybe_billed=status in GATEWAY_TIMEOUTS)
     names = [str(error[name]) for name in ("code", "param") if isinstance(error.get(name), str)]
