@@ -38,6 +38,8 @@ class Pool:
             if engines[0].spec not in self.session.specs:
                 self.session.specs.append(engines[0].spec)
             self.models[role.name] = Model(role, engines, self.session)
+            sharing = {model.spec for model in self.models.values() if not model.role.has_own_turn}
+            self.session.with_own_turn = set(self.session.specs) - sharing
         return self.models[role.name]
 
     def _engine(self, role: Role, name: str) -> Engine:
@@ -47,13 +49,18 @@ class Pool:
         if spec.backend == "classifier" and not role.takes_classifier:
             raise InputError(f"--{role.flag}: a classifier cannot write text.")
         if spec not in self.engines:
-            self.engines[spec] = Engine(spec, self.session, self._check_from)
+            self.engines[spec] = Engine(spec, self.session, self._prepare_for)
         self.engines[spec].stages.append(role.name)
         return self.engines[spec]
 
     def in_order(self) -> list[Model]:
         """The declared models, as an item meets them."""
         return [self.models[role.name] for role in self.settings.ROLES if role.name in self.models]
+
+    async def _prepare_for(self, starting: Engine) -> None:
+        if starting.spec in self.session.with_own_turn and starting.spec.backend != "openai":
+            await asyncio.gather(*(engine.close() for engine in self.on_our_gpus() if engine is not starting))
+        await self._check_from(starting)
 
     async def _check_from(self, first: Engine) -> None:
         """Before a model loads, check it and those of the later stages. Earlier ones may have nothing left to do."""
@@ -96,10 +103,13 @@ class Pool:
         needed = [engine for model in still_needed for engine in model.engines]
         if running and needed and not any(engine.spec.backend == "vllm" for engine in needed):
             await asyncio.gather(*(engine.close() for engine in running))
-            say(
-                "vLLM has stopped, and its GPUs are free. You can stop now: with this --out, the same command finishes "
-                "the build on a machine without them."
-            )
+            say(f"vLLM has stopped, and its GPUs are free. {self._what_still_needs_gpus()}")
+
+    def _what_still_needs_gpus(self) -> str:
+        for model in self.models.values():
+            if model.role.has_own_turn and model.spec.backend == "vllm":
+                return f"The {model.name} will need them again."
+        return "You can stop now: with this --out, the same command finishes the build on a machine without them."
 
     def flights(self) -> list[Flight]:
         return [flight for engine in list(self.engines.values()) for flight in engine.flights()]

@@ -16,7 +16,14 @@ class Session:
     journal: Journal
     budget: Budget | None
     specs: list[Spec] = field(default_factory=list)  # of every declared model
+    with_own_turn: set[Spec] = field(default_factory=set)  # the models that play only such roles
     pending: dict[str, list[asyncio.Future[None]]] = field(default_factory=dict)  # by key: who waits for that reply
     redrawn: set[str] = field(default_factory=set)  # the keys that --retry has drawn anew in this run
     new_tokens: int = 0
     stopping: bool = False  # nothing more is sent
+
+    def sharing_gpus_with(self, spec: Spec) -> list[Spec]:
+        """The model itself among them."""
+        if spec in self.with_own_turn:
+            return [spec]
+        return [other for other in self.specs if other not in self.with_own_turn]

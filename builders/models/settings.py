@@ -34,6 +34,7 @@ class Role:
     sampling: dict[str, Any] = field(default_factory=dict)
     first_limit: int | None = None  # what a metered API is asked for at first, since it counts what we ask for
     takes_classifier: bool = False
+    has_own_turn: bool = False  # it works only after the other models are done, so it need not share the GPUs
 
     @property
     def flag(self) -> str:

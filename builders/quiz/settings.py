@@ -22,7 +22,9 @@ GENERATOR = Role(
 SOLVER = Role("solver", usual_tokens=150, max_tokens=4096, first_limit=512, sampling={"temperature": 0.6})
 JUDGE = Role("judge", usual_tokens=150, max_tokens=4096, first_limit=400, sampling={"temperature": 0.3})
 # Trainers sample their rollouts like this.
-POLICY = Role("policy", usual_tokens=400, max_tokens=4096, sampling={"temperature": 1.0, "top_p": 1.0})
+POLICY = Role(
+    "policy", usual_tokens=400, max_tokens=4096, sampling={"temperature": 1.0, "top_p": 1.0}, has_own_turn=True
+)
 
 Format = Literal["verl", "grpo", "sft", "lm-eval", "open"]
 FREE_FORMATS: tuple[Format, ...] = ("verl", "grpo", "sft", "lm-eval")

@@ -56,6 +56,19 @@ def test_two_models_on_one_gpu_divide_its_memory(machine, quiz_settings):
     assert 0.45 < first == second < 0.5
 
 
+def test_the_policy_gets_the_gpus_once_the_generator_has_left_them(machine, quiz_settings):
+    machine.fit(H100, 2)
+    models = {"generator": model_folder("writer", QWEN_72B), "policy": model_folder("solver", QWEN_7B)}
+    result = cli("quizzes", quiz_settings | models | {"solver": "none", "judge": "none"})
+    assert result.returncode == 0, result.stderr
+    assert sorted((it["model"], it["gpus"]) for it in machine.starts()) == [
+        ("solver", "0"),
+        ("solver", "1"),
+        ("writer", "0,1"),
+    ]
+    assert {row["pass_rate"] for row in rows()} == {1}
+
+
 def test_the_users_options_win_and_room_is_left_for_the_classifier(machine, chat_settings, tiny_classifier):
     machine.fit(H100, 4)
     models = {"generator": model_folder("actor", QWEN_7B, tokenizer_config=THINKS), "replicas": 2}

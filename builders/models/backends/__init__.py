@@ -14,7 +14,7 @@ def make_backend(
     if spec.backend == "vllm":
         from builders.models.backends.vllm import Vllm
 
-        return Vllm(spec, session.settings, session.specs)
+        return Vllm(spec, session.settings, session.sharing_gpus_with(spec))
     if spec.backend == "transformers":
         from builders.models.backends.transformers import Generator
 
