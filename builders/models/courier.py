@@ -39,6 +39,7 @@ class Case:
     is_suspect: bool = False  # it failed again after others had succeeded, so its faults say nothing of the server
     had_second_chance: bool = False
     lanes: set[Lane] = field(default_factory=set)  # those that failed it
+    garbled_by: list[Lane] = field(default_factory=list)
     refused_by: list[Lane] = field(default_factory=list)
 
 
@@ -108,10 +109,7 @@ class Courier:
         if lane not in case.refused_by:
             case.refused_by.append(lane)
         case.lanes = set(case.refused_by)
-        return self._has_untried_lane(case)
-
-    def _has_untried_lane(self, case: Case) -> bool:
-        has_untried = any(lane not in case.lanes and not lane.ailing for lane in self.router.lanes)
+        has_untried = any(other not in case.lanes and not other.ailing for other in self.router.lanes)
         return has_untried and len(case.lanes) < MOST_REPLICAS_ASKED
 
     async def _send_in_slot(self, lane: Lane, request: Request, case: Case) -> Draw:
@@ -192,7 +190,9 @@ class Courier:
         if not self.router.served:
             return True
         self._blame(lane, case, f"its replies are empty or unreadable, as in {draw.reply.content[:200]!r}")
-        if self._has_untried_lane(case):
+        case.garbled_by.append(lane)
+        case.lanes = set(case.garbled_by)
+        if len(case.garbled_by) < min(MOST_REPLICAS_ASKED, len(self.router.lanes)):
             return False
         in_a_run = lane.ailing
         await self._wait_for_news(lane, case.fault_at)

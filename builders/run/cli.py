@@ -115,4 +115,6 @@ def run_command(recipe: Callable[[Run, S], None], kind: type[S], description: st
     except KeyboardInterrupt:
         say(f"Stopped. {RESUME}")
         return 1
+    finally:
+        gc.freeze()  # the process is about to end, and need not look through its objects first
     return 0

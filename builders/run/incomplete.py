@@ -20,7 +20,7 @@ class RowsFailed(BuildError):
 
 
 def incomplete(
-    fatal: BaseException | None, failures: dict[str, str], tally: Tally, drops: Drops, out: Path
+    fatal: BaseException | None, failures: dict[str, str], tally: Tally, listed: set[str], out: Path
 ) -> BaseException:
     if fatal and (isinstance(fatal, InputError) or not isinstance(fatal, BuildError)):
         return fatal
@@ -30,7 +30,7 @@ def incomplete(
     first = min(failures)
     path = out / FAILED_FILE
     lines = [drop_line(row_id, cause) for row_id, cause in sorted(failures.items())]
-    lines += [drop_line(row_id, "was listed before") for row_id in sorted(drops.ids)]
+    lines += [drop_line(row_id, "was listed before") for row_id in sorted(listed)]
     path.write_text("".join(lines), encoding="utf-8")
     return RowsFailed(
         f"{failures[first]} (row {first}; {path} lists all {len(failures):,} rows that failed, with their causes)\n"

@@ -104,7 +104,7 @@ class Run:
         finally:
             freeing.cancel()
         if self.driver.fatal or self.carrier.failures:
-            raise incomplete(self.driver.fatal, self.carrier.failures, census.tally, self.drops, self.out)
+            raise incomplete(self.driver.fatal, self.carrier.failures, census.tally, set(self.review.listed), self.out)
         return mapped
 
     async def carry(self, row: Row, steps: Sequence[Step]) -> list[Row]:

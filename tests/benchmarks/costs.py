@@ -25,7 +25,7 @@ from tests.servers import ModelServer, competent, error, last_text, quiz, right_
 
 RELEASE = "99e00f7"
 PASSAGE = "The sum of two integers does not depend on their order, and adding zero to an integer changes nothing. " * 6
-REPLY_TOKENS = {"generator": 1400, "solver": 150, "judge": 150}
+REPLY_TOKENS = {"generator": 1400, "solver": 150, "judge": 150, "guess": 1}
 
 
 @cache
@@ -43,6 +43,8 @@ def versions():
 def stage_of(body):
     if "overall_quality" in last_text(body):
         return "judge"
+    if "whose text is hidden" in last_text(body):
+        return "guess"
     return "solver" if last_text(body).startswith("Solve") else "generator"
 
 
