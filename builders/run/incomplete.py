@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from builders.errors import BuildError, InputError
-from builders.release.drops import Drops, drop_line
+from builders.release.drops import drop_line
 from builders.run.progress import Tally
 
 FAILED_FILE = "failed.txt"
