@@ -1,6 +1,6 @@
 """Races the builders against their peers: `make bench`, or `make bench RACES="client scale"`.
 
-Every server here but vLLM's is simulated.
+Every server here is simulated, but for those of the races `vllm` and `solver`.
 """
 
 import json
@@ -15,6 +15,7 @@ from pathlib import Path
 
 from tests.benchmarks import costs
 from tests.benchmarks.chats import write_chats
+from tests.benchmarks.solver import solver
 from tests.benchmarks.timing import timed
 from tests.helpers import ROOT, SMALL_MODEL, command, manifest, sharegpt, wait_until, write_lines
 
@@ -159,7 +160,7 @@ def vllm():
 
 
 if __name__ == "__main__":
-    races = {race.__name__: race for race in (client, cluster, quizzes, scale, rerun, classifier, vllm)}
+    races = {race.__name__: race for race in (client, cluster, quizzes, scale, rerun, classifier, vllm, solver)}
     races |= {race.__name__: race for race in (costs.flex, costs.rate_limit, costs.gpu_time, costs.batch_rounds)}
     races["given_quizzes"] = costs.given_quizzes
     usual = ["client", "cluster", "quizzes", "rerun", "flex", "rate_limit", "gpu_time", "batch_rounds"]

@@ -83,7 +83,6 @@ def test_without_a_validation_split_the_task_is_said_to_be_missing(capsys):
 
 
 def test_lm_evaluation_harness_runs_both_tasks():
-    pytest.importorskip("lm_eval")
     build(numbered(2))
     words = ["--model_args", f"pretrained={SMALL_MODEL},dtype=float32", "--device", "cpu", "--apply_chat_template"]
     words += ["--include_path", "out/lm-eval", "--tasks", "quizzes,quizzes_boxed", "--gen_kwargs", "max_gen_toks=4"]

@@ -275,3 +275,15 @@ def test_a_banner_that_every_file_repeats_is_no_concept(tmp_path):
     banner = "You can order this book in print from any good shop, or read all of it here for nothing at all."
     write(tmp_path, {f"{n}.md": f"{banner}\n\n# Part {n}\n\n**Lemma {n}.** So." for n in range(3)})
     assert gist(read_documents(tmp_path)) == [("lemma", "So.")] * 3
+
+
+def test_a_glossary_entry_that_points_to_another_is_given_that_one(tmp_path):
+    pointer = '<definition id="w"><term>want</term><meaning>see demand</meaning></definition></glossary>'
+    files = {
+        "collections/m.collection.xml": COLLECTION,
+        "modules/m2/index.cnxml": MODULE.replace("</glossary>", pointer),
+    }
+    entry = read_documents(write(tmp_path, files)).passages[-1]
+    assert entry.text.startswith(
+        "**want**: see demand\n\nThe book also says: **demand**: what buyers want\n\nThe **dem"
+    )

@@ -221,3 +221,14 @@ def test_a_figure_inside_a_books_own_environment_ends_with_it(read):
     preamble = r"\newenvironment{pic}{\begin{center}\begin{figure}}{\end{figure}\end{center}}"
     book = read(r"\begin{pic}\draw;\end{pic}\begin{lemma}Kept.\end{lemma}\begin{figure}x\end{figure}", preamble)
     assert gist(book) == [("lemma", "Kept.")] and not book.notes
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        (r"Factorials are explained, see page~\pageref{f}.", "Factorials are explained, see another page."),
+        (r"Factorials were explained on page~\pageref{f}.", "Factorials were explained."),
+    ],
+)
+def test_a_page_number_is_not_put_into_other_words(read, written, said):
+    assert gist(read(rf"\begin{{thm}}{written}\end{{thm}}")) == [("theorem", said)]

@@ -14,7 +14,7 @@ _NOUN_BEFORE = re.compile(  # "the Theorem ", "Fig. (", but not "in fact "
     rf"(?P<noun>(?:\b[Tt]he )?(?<![a-zA-Z])(?!fact|claim|principle)(?i:{_NOUNS})\.?\s?)?(?P<bracket>\()?\Z"
 )
 _LONGEST_NOUN = 24  # characters
-_PAGE_REFERENCE = re.compile(r",?\son\spage\s\Z")
+_PAGE_REFERENCE = re.compile(r"(?P<aside>,?\son\s)?\bpage\s\Z")  # ", on page ", "see page "
 _CHINESE = re.compile("[一-鿿]")
 _QUOTED = re.compile('".*"')
 _LABEL_PREFIX = re.compile("[:_-]")  # "thm:main"
@@ -42,7 +42,7 @@ class Resolver:
         for label, after in zip(pieces[::2], pieces[1::2], strict=True):
             page = _PAGE_REFERENCE.search(result[-_LONGEST_NOUN:])
             if page:
-                result = result.removesuffix(page[0]) + after
+                result = result.removesuffix(page[0]) + ("" if page["aside"] else "another page") + after
                 continue
             lead = _NOUN_BEFORE.search(result, max(0, len(result) - _LONGEST_NOUN))
             noun = ""

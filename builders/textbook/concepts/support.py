@@ -1,6 +1,8 @@
 """Finds what helps to ask about a concept and stands further off: a worked example, and the text behind a glossary."""
 
+import re
 from collections import defaultdict
+from dataclasses import replace
 
 from builders.textbook.blocks import PROSE, Block
 from builders.textbook.concepts.context import cited_labels
@@ -12,6 +14,7 @@ from builders.textbook.types import EXAMPLE, EXERCISE
 LONGEST_EXAMPLE = 3000  # characters
 _OPENING = 300
 _NEARBY = 6  # passages
+_CROSS_REFERENCE = re.compile(r"(?i): see ([^:.]+)\.?\Z")  # "**total surplus**: see social surplus"
 
 
 def worked_example(units: list[Unit], index: int, labelled: dict[str, Block]) -> Block | None:
@@ -47,11 +50,20 @@ class Glossary:
     def __init__(self, blocks: list[Block]) -> None:
         self.prose: dict[str, list[Block]] = defaultdict(list)
         self.paragraphs: dict[str, list[tuple[str, Paragraph]]] = {}
+        self.entries = {block.name.lower(): block for block in blocks if block.kind == DEFINITION}
         for block in blocks:
             if block.kind == PROSE:
                 self.prose[block.chapter].append(block)
 
     def explanation(self, definition: Block) -> list[Paragraph]:
+        """An entry that only points to another gets that one too."""
+        pointer = _CROSS_REFERENCE.search(definition.text)
+        other = self.entries.get(pointer[1].lower()) if pointer else None
+        if not other:
+            return self._introduction(definition)
+        return [Paragraph([replace(other, name="")]), *(self._introduction(definition) or self._introduction(other))]
+
+    def _introduction(self, definition: Block) -> list[Paragraph]:
         term = definition.name.lower().partition(" (")[0]
         file = definition.place.rpartition(":")[0]
         paragraphs = self._of_chapter(definition.chapter)
