@@ -4,13 +4,12 @@ import asyncio
 import hashlib
 import json
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 from aiohttp import web
 
-from tests.helpers import cli, command, wait_until
+from tests.helpers import cli, launch, wait_until
 from tests.models.machines import H100, QWEN_7B, QWEN_72B, Machine
 from tests.servers import Loopback
 
@@ -101,7 +100,7 @@ def test_too_little_disk_is_found_before_the_download(machine, hub, settings):
 def test_a_download_shows_progress_stops_at_once_and_is_not_needed_twice(machine, hub, settings):
     hub.hold(QWEN_7B[0])
     hub.stalls = True
-    with subprocess.Popen(command("roleplay", settings), stderr=subprocess.PIPE, text=True) as build:
+    with launch("roleplay", settings) as build:
         assert any("MB/s, about" in line for line in build.stderr)
         assert list(Path("cache").rglob("*.incomplete"))
         build.send_signal(signal.SIGINT)

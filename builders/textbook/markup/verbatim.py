@@ -1,7 +1,6 @@
 """Where maths and code stand in Markdown. No other markup applies inside them."""
 
 import re
-from collections.abc import Callable
 
 DISPLAYS = r"(?:equation|align|alignat|flalign|gather|multline|eqnarray|displaymath)\*?"
 
@@ -21,17 +20,6 @@ _CODE_BLOCK = r"^[ \t]*+(?P<fence>`{3,}+|~{3,}+)(?:(?!(?P=fence)).)*+(?P=fence)"
 CODE = rf"(?P<code>{_CODE_BLOCK}|``[^`\n]++``|`[^`\n]++`)"
 
 VERBATIM = re.compile(rf"{CODE}|{MATHS}|\\.", re.S | re.M)
-
-
-def in_running_text(text: str, change: Callable[[str], str]) -> str:
-    """Apply `change` to the stretches between maths and code."""
-    parts = []
-    start = 0
-    for match in VERBATIM.finditer(text):
-        if match.lastgroup:
-            parts += [change(text[start : match.start()]), match[0]]
-            start = match.end()
-    return "".join([*parts, change(text[start:])])
 
 
 def running_text(text: str) -> str:
