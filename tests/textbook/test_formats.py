@@ -287,3 +287,20 @@ def test_a_glossary_entry_that_points_to_another_is_given_that_one(tmp_path):
     assert entry.text.startswith(
         "**want**: see demand\n\nThe book also says: **demand**: what buyers want\n\nThe **dem"
     )
+
+
+@needs_pandoc
+def test_an_untitled_listing_stays_in_its_sentence_and_links_to_other_pages_are_no_text(tmp_path):
+    turns = (
+        '<div><p>Next: <a rel="next" href="a.html">Lists</a>, Up: <a rel="up" href="index.en.html">Top</a></p></div>'
+    )
+    listing = '<div class="example"><pre class="example">e[3] = 17</pre></div>'
+    files = {
+        "index.en.html": '<a href="b.html">Vectors</a> <a href="a.html">Lists</a>',
+        "a.html": "<h1>Lists</h1><p>A list may hold values of several types.</p>",
+        "b.html": f"<h1>Vectors</h1>{turns}<p>Thus</p>{listing}<p>makes a vector of length three.</p>",
+    }
+    assert gist(read_documents(write(tmp_path, files))) == [
+        ("section", "Thus\n\n```\ne[3] = 17\n```\n\nmakes a vector of length three."),
+        ("section", "A list may hold values of several types."),
+    ]

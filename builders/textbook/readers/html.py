@@ -15,9 +15,10 @@ _READER = "html+tex_math_single_backslash+tex_math_dollars-auto_identifiers"
 _NOT_TEXT = ("head", "nav", "footer", "style", "noscript", "button", "form", "iframe", "object", "template", "video")
 _CHROME_ROLES = {"navigation", "banner", "contentinfo", "search", "doc-noteref", "doc-pagebreak", "doc-footnote"}
 _CHROME_CLASSES = {"katex-html", "headerlink", "toctree-wrapper", "linenos", "toc", "navbar", "breadcrumb", "prompt"}
-_CHROME_CLASSES |= {"navheader", "navfooter", "navigation", "related", "sphinxsidebar", "footer"}
+_CHROME_CLASSES |= {"navheader", "navfooter", "navigation", "related", "sphinxsidebar", "footer", "footnote"}
 _CHROME_CLASSES |= {"cell_output", "cell-output", "output_area", "hidden"}  # outputs are left out, as in a notebook
 _CHROME_TYPES = {"noteref", "pagebreak", "footnote", "footnotes", "endnotes", "rearnotes"}  # of EPUB's
+_PAGE_TURNS = {"next", "prev", "up", "contents", "index"}  # a link's `rel`
 _MATTER = (
     *("frontmatter", "cover", "titlepage", "copyright-page", "toc", "preface", "foreword", "acknowledgments"),
     *("dedication", "colophon", "index", "bibliography", "imprint"),
@@ -61,7 +62,7 @@ def read_pages(pages: list[tuple[Path, str, str]], reading: Reading) -> list[Blo
 
 
 def _in_order(paths: list[Path], reading: Reading) -> list[Path]:
-    index = next((path for path in paths if path.stem == "index"), None)
+    index = next((path for path in paths if path.name.startswith("index.")), None)  # also "index.en.html"
     if not index:
         return paths
     links = parse_html(reading.folder.peek(index), reading.folder.name(index)).descendants("a")
@@ -108,6 +109,8 @@ class _Simplifier:
             return element.get("type").startswith("math/tex")
         if element.tag == "header":
             return element.first("h1", "h2", "h3", "h4") is not None
+        if element.tag == "p" and len([it for it in element.elements("a") if it.get("rel") in _PAGE_TURNS]) > 1:
+            return False
         is_chrome = element.get("role") in _CHROME_ROLES or set(element.classes) & _CHROME_CLASSES
         return not (element.tag in _NOT_TEXT or is_chrome or types & _CHROME_TYPES)
 

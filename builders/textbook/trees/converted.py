@@ -13,6 +13,7 @@ from builders.textbook.marks import ANY_MARK, CITATION, PICTURE, reference
 from builders.textbook.markup.inline import role_text
 from builders.textbook.trees.elements import Element
 from builders.textbook.trees.flow import Flow, code_block, display_formula, inline_formula, joined, paragraph, wrapped
+from builders.textbook.types import EXAMPLE
 from builders.textbook.volume import Reading
 
 _STYLE = "data-custom-style"  # of a paragraph in Word
@@ -174,7 +175,10 @@ class _Converted(Flow):
         # "proof" is also the family of all statements, in Sphinx's "proof theorem".
         known = sorted(filter(vocabulary.kind_of, [box.get(_STYLE), *box.classes]), key=lambda name: name == PROOF)
         kind = vocabulary.kind_of(known[0]) if known else None
-        first = next((child for child in box.children if isinstance(child, Element) or child.strip()), "")
+        parts = [child for child in box.children if isinstance(child, Element) or child.strip()]
+        first = next(iter(parts), "")
+        if kind == EXAMPLE and all(map(_is_listing, parts)):  # as Texinfo marks any code that it displays
+            return None, "", box
         if isinstance(first, str):
             return kind, "", box
         is_own_heading = first.tag in _LEVELS and kind not in (None, EXERCISES)
@@ -231,6 +235,10 @@ class _Converted(Flow):
             cells = [paragraph(self.content(cell)) for cell in table.descendants("td", "th")]
             return joined([paragraph(caption), *cells])
         return self.table_text(table, caption, rows)
+
+
+def _is_listing(part: Element | str) -> bool:
+    return isinstance(part, Element) and (part.tag == "pre" or "sourceCode" in part.classes)
 
 
 def _list_style(element: Element) -> str:
