@@ -33,6 +33,9 @@ def unwrapped(draft: Draft) -> str:
     label = own_label(draft.speaker)
     if label.match(answer) and not labels_its_turns(draft, label):
         answer = label.sub("", answer).strip()
+    label = label_with_direction(draft.speaker)
+    if draft.speaker and label.match(answer) and not labels_its_turns(draft, label):
+        answer = label.sub(r"\g<direction>", answer)
     return answer
 
 
@@ -41,6 +44,15 @@ def own_label(speaker: str) -> re.Pattern[str]:
     """A line's opening "Mira:", "**Mira:**", "**Mira**:" or "Assistant:"."""
     name = "|".join(map(re.escape, filter(None, (speaker, "Assistant"))))
     return re.compile(rf"^(?P<bold>\*{{0,2}})(?:{name})(?:[:：](?P=bold)|(?P=bold)[:：])\s*", re.MULTILINE | re.I)
+
+
+@lru_cache(maxsize=4096)
+def label_with_direction(speaker: str) -> re.Pattern[str]:
+    """A script's "Mira (smiling):", or the same before quoted speech with no colon."""
+    name = rf"\*{{0,2}}{re.escape(speaker)}\*{{0,2}}"
+    return re.compile(
+        rf"^{name} (?P<direction>\([^()\n]*\))(?:\*{{0,2}}[:：](?:\*\*)?|(?=\s+[\"“]))", re.MULTILINE | re.I
+    )
 
 
 def labels_its_turns(draft: Draft, label: re.Pattern[str]) -> bool:

@@ -151,6 +151,26 @@ def test_wrappers_are_removed(answer):
     assert unwrapped(draft(answer)) == "*Sits.*"
 
 
+@pytest.mark.parametrize(
+    ("answer", "left"),
+    [
+        ('**Mira** (squinting): "Come in."', '(squinting) "Come in."'),
+        ('**MIRA** (squinting) "Come in."', '(squinting) "Come in."'),
+        ("Mira (squinting): Come in.", "(squinting) Come in."),
+        ("Mira (who was tired) opens the door.", "Mira (who was tired) opens the door."),
+    ],
+)
+def test_a_name_before_a_stage_direction_is_a_wrapper(answer, left):
+    assert unwrapped(draft(answer)) == left
+
+
+@pytest.mark.parametrize(("known_as", "written"), [("TOM", "Tom"), ("Tom", "TOM"), ("tom", "Tom")])
+def test_the_user_is_known_in_another_letter_case(known_as, written):
+    reply = draft(f"She pours.\n\n**{written}:** Thanks.")
+    reply.users = [known_as]
+    assert first_fault(CHECKS, reply).reason == "speaks_for_user"
+
+
 def test_a_name_stays_where_it_is_the_story_or_the_chat_s_own_form():
     assert unwrapped(draft("Mira sits.")) == "Mira sits."
     assert unwrapped(draft("Mira: Sit.", earlier="Mira: Come in.")) == "Mira: Sit."

@@ -28,6 +28,11 @@ SELF_DESCRIPTION_WORDS = ("an ai", "artificial", "language model", "l assistant"
 PLAYS_A_MACHINE = re.compile(r"\b(?:AI|(?i:assistant|robot|android|computer|artificial|chatbot))\b")
 
 
+def spellings(names: list[str]) -> tuple[str, ...]:
+    """A transcript's "TOM" is "Tom" in a story, and the reverse."""
+    return tuple(dict.fromkeys(spelling for name in names for spelling in (name, name.title(), name.upper())))
+
+
 @lru_cache(maxsize=4096)
 def script_line(names: tuple[str, ...]) -> re.Pattern[str]:
     """A line that opens "Tom:", "**Tom:**" or "Tom (smiling):"."""
@@ -46,10 +51,11 @@ def narrated_speech(names: tuple[str, ...]) -> re.Pattern[str]:
 
 def speaks_for_user(draft: Draft) -> Rejected | None:
     patterns = []
+    users = spellings(draft.users)
     if ":" in draft.answer or "：" in draft.answer:
-        patterns.append(script_line((*draft.users, *ANY_USER)))
-    if any(name in draft.answer for name in draft.users):
-        patterns.append(narrated_speech(tuple(draft.users)))
+        patterns.append(script_line((*users, *ANY_USER)))
+    if any(name in draft.answer for name in users):
+        patterns.append(narrated_speech(users))
     for pattern in patterns:
         match = pattern.search(draft.answer)
         if match and not any(map(pattern.search, draft.model_turns())):
@@ -60,7 +66,7 @@ def speaks_for_user(draft: Draft) -> Rejected | None:
 def speaks_for_other(draft: Draft) -> Rejected | None:
     if not draft.others:
         return None
-    pattern = script_line(tuple(draft.others))
+    pattern = script_line(spellings(draft.others))
     match = pattern.search(draft.answer)
     if match and not pattern.search(draft.original):
         return Rejected("wrong_speaker", f"it is {draft.speaker}'s turn, but it has {match[0].strip()!r}")
