@@ -286,6 +286,7 @@ def test_broken_latex(stem):
         "As stated above, what is a ring?",
         "By Theorem 4.2, what follows?",
         "Which step does the passage describe first?",
+        "What does the central database mentioned in the passage allow users to do?",
         "What does equation (3.1) give?",
         "Based on the provided reference, what is a ring?",
         "Based on the provided context, what is a ring?",
@@ -320,6 +321,7 @@ def test_not_standalone(stem):
         "Ann reads the book. How many letters are in the text 'abc'?",
         "What solves the equation 2.5x = 5?",
         "The mill shut in May.\n\nFrom the passage, when did it shut?",
+        "Which dating method is based on the passage of time since a rock cooled?",
         '"The mill shut in May, and nobody came to buy it." From the passage, when did it shut?',
         "The mill shut in May. Nobody came to buy it, and so the town sold its wheel for scrap in the autumn. "
         "According to the passage, when did it shut?",

@@ -33,6 +33,7 @@ CITES_BOOK = re.compile(rf"\b{CITING} (?:the|this|our) {BOOK}{PHRASE_END}|\bthe 
 CITES_PASSAGE = re.compile(
     rf"\b(?:{CITING} (?:the|this) (?:{PASSAGE}|{WEAKER})|(?:in|from) (?:the|this) (?:{PASSAGE}|{BOOK})){PHRASE_END}"
     rf"|\b(?:the|this) (?:{PASSAGE}|author) {SAYS}"
+    rf"|\b{CITING} (?:the|this) (?:passage|excerpt)\b(?! (?:of|through|from|between)\b)"  # whatever word comes next
 )
 CITES_OBJECT = re.compile(  # "the figure above", "the given matrix", "as stated above"
     rf"\b(?:the {GIVEN} (?:{PICTURE}|{OBJECT})|the (?:{PICTURE}|{OBJECT}) (?:above|provided)|{SHOWN} (?:above|earlier)"
