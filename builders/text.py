@@ -46,6 +46,14 @@ def decode_json(text: str) -> Any:
     return value
 
 
+def fenced(code: str, language: str = "") -> str:
+    """A Markdown code block that no backticks in the code can close."""
+    fence = "```"
+    while fence in code:
+        fence += "`"
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
 def say(message: str) -> None:
     """Print a line for the user. Control characters from a source or a model must not steer the terminal."""
     print(CONTROL.sub("\ufffd", message), file=sys.stderr, flush=True)

@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from builders.release.manifest import Manifest
-from builders.text import digest
+from builders.text import digest, fenced
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -20,7 +20,6 @@ SIZES = ["n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M"
 SAMPLE_CHARS = 600
 SAMPLE_ITEMS = 6
 MARKDOWN_SIGN = re.compile(r"[\\`*\[\]|$~#]|(?<!\w)_|_(?!\w)")  # the underscores of "_a_", not that of "a_b"
-BACKTICKS = re.compile("`+")  # "```"
 
 
 def literal(value: object) -> str:
@@ -29,10 +28,8 @@ def literal(value: object) -> str:
     return MARKDOWN_SIGN.sub(r"\\\g<0>", text)
 
 
-def fenced(text: str, language: str = "text") -> str:
-    longest = max(map(len, BACKTICKS.findall(text)), default=0)
-    fence = "`" * max(3, longest + 1)
-    return f"{fence}{language}\n{text.strip().replace(END, END.upper())}\n{fence}"
+def code_block(text: str, language: str = "text") -> str:
+    return fenced(text.strip().replace(END, END.upper()), language)
 
 
 def shortened(value: Any) -> Any:

@@ -11,5 +11,5 @@ class Pages:
     """The templates `STEM.md` and `STEM.html`."""
 
     def __init__(self, stem: Path) -> None:
-        self.card = page_template(stem, ".md", {"literal": card.literal, "fenced": card.fenced})
+        self.card = page_template(stem, ".md", {"literal": card.literal, "fenced": card.code_block})
         self.report = page_template(stem, ".html", {"typeset": typeset})

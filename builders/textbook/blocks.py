@@ -49,13 +49,6 @@ def is_code(block: Block) -> bool:
     return block.text.lstrip().startswith(("```", "~~~"))
 
 
-def fenced(code: str, language: str = "") -> str:
-    fence = "```"
-    while fence in code:
-        fence += "`"
-    return f"{fence}{language}\n{code}\n{fence}"
-
-
 def numbered_lines(name: str, text: str) -> list[Line]:
     return [Line(f"{name}:{number}", row) for number, row in enumerate(text.split("\n"), 1)]
 

@@ -4,7 +4,8 @@ import csv
 import re
 from textwrap import dedent
 
-from builders.textbook.blocks import Line, fenced
+from builders.text import fenced
+from builders.textbook.blocks import Line
 from builders.textbook.grid import Cell, pipe_table
 from builders.textbook.kinds import PROOF, SKIP
 from builders.textbook.marks import PICTURE

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from textwrap import dedent
 
-from builders.textbook.blocks import Line, fenced, numbered_lines
+from builders.text import fenced
+from builders.textbook.blocks import Line, numbered_lines
 from builders.textbook.folder import Folder
 from builders.textbook.marks import MISSING_FILE
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import msgspec
 
 from builders.errors import InputError
-from builders.textbook.blocks import Block, Line, fenced
+from builders.text import fenced
+from builders.textbook.blocks import Block, Line
 from builders.textbook.marks import without_marks
 from builders.textbook.markup.flatten import is_hidden_code
 from builders.textbook.markup.includes import Includer

@@ -6,7 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from builders.textbook.blocks import ends_sentence, fenced
+from builders.text import fenced
+from builders.textbook.blocks import ends_sentence
 from builders.textbook.labels import Vocabulary
 from builders.textbook.marks import without_marks
 from builders.textbook.markup.pages import mend

@@ -7,7 +7,8 @@ from textwrap import indent
 from pylatexenc import latex2text, latexwalker
 from pylatexenc.latexwalker import LatexEnvironmentNode, LatexMacroNode, LatexNode
 
-from builders.textbook.blocks import Line, fenced
+from builders.text import fenced
+from builders.textbook.blocks import Line
 from builders.textbook.grid import Cell, item_mark, pipe_table, span
 from builders.textbook.kinds import CONCEPT
 from builders.textbook.marks import BROKEN_MARKUP, OFFSET, PICTURE, reference

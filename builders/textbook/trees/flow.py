@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from textwrap import dedent, indent
 
-from builders.textbook.blocks import PROSE, Block, fenced
+from builders.text import fenced
+from builders.textbook.blocks import PROSE, Block
 from builders.textbook.grid import Cell, item_mark, pipe_table
 from builders.textbook.marks import LOST_FORMULA, PICTURE
 from builders.textbook.markup.inline import script
