@@ -19,7 +19,7 @@ SMALL_MODEL = "transformers:HuggingFaceTB/SmolLM2-360M-Instruct"
 GENERATOR = Role(
     "generator", usual_tokens=1400, max_tokens=8192, first_limit=2560, sampling={"temperature": 0.7, "top_p": 0.95}
 )
-SOLVER = Role("solver", usual_tokens=150, max_tokens=4096, first_limit=512, sampling={"temperature": 0.6})
+SOLVER = Role("solver", usual_tokens=300, max_tokens=4096, first_limit=1024, sampling={"temperature": 0.6})
 JUDGE = Role("judge", usual_tokens=150, max_tokens=4096, first_limit=400, sampling={"temperature": 0.3})
 # Trainers sample their rollouts like this.
 POLICY = Role(

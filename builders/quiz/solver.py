@@ -3,7 +3,6 @@
 import random
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from builders.errors import Rejected, Unreadable
 from builders.models.reasoning import verdict_text
@@ -37,11 +36,9 @@ class SolveBlind(Step):
     def __init__(self, run: Run) -> None:
         self.model = run.model(SOLVER)
         self.seed = run.settings.seed
-        # A build that was begun with longer working and a majority for every question keeps the votes that it has.
+        # A build that was begun with a majority for every question keeps the verdicts that it has.
         self.trusts_first_vote = first_release(run.journal) != UNNOTED_RELEASE
-        has_own_prompt = run.settings.prompts and Path(run.settings.prompts, "solve.md").exists()
-        name = "solve" if self.trusts_first_vote or has_own_prompt else "solve-in-full"
-        self.prompt = run.prompt(name, "question", "options")
+        self.prompt = run.prompt("solve", "question", "options")
 
     def calls(self) -> list[Calls]:
         votes = USUAL_VOTES if self.trusts_first_vote else MAJORITY

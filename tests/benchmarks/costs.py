@@ -25,7 +25,7 @@ from tests.servers import ModelServer, competent, error, last_text, quiz, right_
 
 RELEASE = "99e00f7"
 PASSAGE = "The sum of two integers does not depend on their order, and adding zero to an integer changes nothing. " * 6
-REPLY_TOKENS = {"generator": 1400, "solver": 150, "judge": 150, "guess": 1}
+REPLY_TOKENS = {"generator": 1400, "solver": 300, "judge": 150, "guess": 1}
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Compares solver prompts and voting rules on a real model.
+"""Compares the solver's voting rules on a real model.
 
 SOLVER is an `openai:NAME@URL` model, and QUIZZES a JSONL file of sound questions: `question`, `options` and `answer`.
 The solver is blind, so its votes on a question also show which of the three wrong keys it would have caught.
@@ -44,10 +44,10 @@ async def vote(client, model, prompt, question, number):
     return choice, reply.usage.completion_tokens
 
 
-async def all_votes(prompt_name, questions):
+async def all_votes(questions):
     """Two votes a question, and a third where they differ, settle both rules for every key."""
     model, _, url = os.environ["SOLVER"].removeprefix("openai:").partition("@")
-    prompt = Prompt(prompt_name, [PROMPTS], ["question", "options"])
+    prompt = Prompt("solve", [PROMPTS], ["question", "options"])
     slots = asyncio.Semaphore(AT_ONCE)
 
     async def votes_on(question):
@@ -78,18 +78,17 @@ def outcome(votes, key, first_settles):
 def solver():
     rows = map(json.loads, Path(ROOT, os.environ["QUIZZES"]).read_text().splitlines())
     questions = [Question(row["question"], tuple(row["options"]), row["answer"], explanation="") for row in rows]
-    for prompt_name in ("solve", "solve-in-full"):
-        voted = list(zip(questions, asyncio.run(all_votes(prompt_name, questions)), strict=True))
-        for rule, first_settles in (("a first vote for the key settles", True), ("two of three", False)):
-            sound = [outcome(votes, question.answer, first_settles) for question, votes in voted]
-            caught = [
-                not outcome(votes, key, first_settles)[0]
-                for question, votes in voted
-                for key in LETTERS[: len(question.options)]
-                if key != question.answer
-            ]
-            yield (
-                f"{prompt_name}.md, {rule}: {mean(is_kept for is_kept, _ in sound):.1%} of {len(sound)} kept, "
-                f"{mean(caught):.1%} of {len(caught)} wrong keys caught, "
-                f"{mean(tokens for _, tokens in sound):.0f} tokens a question"
-            )
+    voted = list(zip(questions, asyncio.run(all_votes(questions)), strict=True))
+    for rule, first_settles in (("a first vote for the key settles", True), ("two of three", False)):
+        sound = [outcome(votes, question.answer, first_settles) for question, votes in voted]
+        caught = [
+            not outcome(votes, key, first_settles)[0]
+            for question, votes in voted
+            for key in LETTERS[: len(question.options)]
+            if key != question.answer
+        ]
+        yield (
+            f"{rule}: {mean(is_kept for is_kept, _ in sound):.1%} of {len(sound)} kept, "
+            f"{mean(caught):.1%} of {len(caught)} wrong keys caught, "
+            f"{mean(tokens for _, tokens in sound):.0f} tokens a question"
+        )
