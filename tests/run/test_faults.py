@@ -186,16 +186,17 @@ def test_a_server_that_never_was_is_named_before_any_other_is_paid(server, quiz_
     assert not server.requests
 
 
-@pytest.mark.parametrize("largest_file", [60_000, 2_000_000])
-def test_a_disk_that_fills_up_loses_nothing(server, chat_settings, largest_file):
+@pytest.mark.parametrize("stopped", ["journal", "report"])
+def test_a_disk_that_fills_up_loses_nothing(server, chat_settings, stopped):
     roleplay.build(**chat_settings)
-    # The lower limit stops the journal; the higher one lets it through and stops the report.
+    largest_file = 60_000
     write_lines("chats.jsonl", chats(150))
     server.answer = lambda body: {"reasoning": "".join(f'"no{n}' for n in range(30)), "content": "<&>" * 60 + '"Hi."'}
-    if largest_file > 60_000:
+    if stopped == "report":
         write_lines("chats.jsonl", [sharegpt('"' * 1900 + str(n), "Hi") for n in range(300)])
         roleplay.build(**chat_settings | {"out": "large"})
         Path("large/.journal.sqlite").replace("out/.journal.sqlite")
+        largest_file = Path("large/report.html").stat().st_size - 10_000
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
