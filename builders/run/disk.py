@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from datasets import Dataset
 
 ROWS_AT_ONCE = 256
+SCATTERED_ROWS_AT_ONCE = 16  # reading one row can map megabytes around it
 mappings: WeakSet[mmap.mmap] = WeakSet()
 
 
@@ -48,13 +49,13 @@ def release_pages() -> None:
         mapping.madvise(mmap.MADV_DONTNEED)
 
 
-def tables_of(dataset: "Dataset") -> Iterator["pa.Table"]:
+def tables_of(dataset: "Dataset", rows_at_once: int = ROWS_AT_ONCE) -> Iterator["pa.Table"]:
     """The rows in order, a few at a time."""
-    for table in dataset.with_format("arrow").iter(ROWS_AT_ONCE):
+    for table in dataset.with_format("arrow").iter(rows_at_once):
         yield table.combine_chunks()
         release_pages()
 
 
 def compacted(dataset: "Dataset", folder: Path | None) -> "Dataset":
     """A sorted or filtered dataset, stored in its new order. `map` would otherwise gather all its rows at once."""
-    return store(tables_of(dataset), dataset.features.arrow_schema, folder)
+    return store(tables_of(dataset, SCATTERED_ROWS_AT_ONCE), dataset.features.arrow_schema, folder)
