@@ -4,6 +4,7 @@ Explicit references follow their options. Anything else that may name an option 
 doubt, and a question with a doubt keeps its order.
 """
 
+import random
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -56,6 +57,14 @@ def can_reorder(question: Question) -> bool:
     if _has_clue(question.options) and any(_option_has_doubt(question, own) for own in range(len(question.options))):
         return False
     return not _explanation_has_doubt(question)
+
+
+def shuffled_order(question: Question, seed: str) -> list[int]:
+    """An order for `reorder`. Journalled prompts depend on it. A question that cannot be reordered gets its own."""
+    order = list(range(len(question.options)))
+    if can_reorder(question):
+        random.Random(seed).shuffle(order)
+    return order
 
 
 def reorder(question: Question, order: Sequence[int]) -> Question:

@@ -1,7 +1,6 @@
 """What else the solver is asked about a question. No probe rejects a row."""
 
 import asyncio
-import random
 from dataclasses import replace
 
 from builders.errors import Rejected
@@ -10,7 +9,7 @@ from builders.models.reasoning import verdict_text
 from builders.models.types import Message
 from builders.quiz.open_form import has_open_form
 from builders.quiz.open_reward import compute_score
-from builders.quiz.order import can_reorder, reorder
+from builders.quiz.order import reorder, shuffled_order
 from builders.quiz.rows import Quiz
 from builders.quiz.settings import SOLVER, QuizSettings
 from builders.quiz.splits import lot
@@ -61,10 +60,7 @@ class GuessFromOptions(Step):
     def _shuffled(self, quiz: Quiz) -> Question:
         """The generator and the solver may have the same favourite letter."""
         bare = Question("", quiz.options, quiz.answer, "")
-        order = list(range(len(quiz.options)))
-        if can_reorder(bare):
-            random.Random(f"{self.seed} options only {quiz.id}").shuffle(order)
-        return reorder(bare, order)
+        return reorder(bare, shuffled_order(bare, f"{self.seed} options only {quiz.id}"))
 
 
 class SolveOpen(Step):

@@ -1,13 +1,12 @@
 """Has a model answer a question blind. A first vote for the key settles it; otherwise the key needs two of three."""
 
-import random
 from dataclasses import replace
 from functools import partial
 
 from builders.errors import Rejected, Unreadable
 from builders.models.reasoning import verdict_text
 from builders.models.types import Reply
-from builders.quiz.order import can_reorder, reorder
+from builders.quiz.order import reorder, shuffled_order
 from builders.quiz.rows import Quiz
 from builders.quiz.settings import SOLVER
 from builders.quiz.types import LETTERS, Question
@@ -60,9 +59,7 @@ class SolveBlind(Step):
     async def _vote(self, quiz: Quiz, number: int) -> str:
         """A new order for each vote, so that a favourite letter cannot make a majority."""
         blind = Question(quiz.question, quiz.options, quiz.answer, explanation="")
-        order = list(range(len(quiz.options)))
-        if can_reorder(blind):
-            random.Random(f"{self.seed} {number} {quiz.question}").shuffle(order)
+        order = shuffled_order(blind, f"{self.seed} {number} {quiz.question}")
         shown = reorder(blind, order)
         messages = self.prompt.messages(question=shown.question, options=shown.lettered_options)
         try:

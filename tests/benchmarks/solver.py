@@ -7,13 +7,13 @@ The solver is blind, so its votes on a question also show which of the three wro
 import asyncio
 import json
 import os
-import random
 from pathlib import Path
 from statistics import mean
 
 from openai import AsyncOpenAI
 
-from builders.quiz.order import can_reorder, reorder
+from builders.models.settings import Spec
+from builders.quiz.order import reorder, shuffled_order
 from builders.quiz.settings import SOLVER
 from builders.quiz.types import LETTERS, Question
 from builders.quiz.votes import read_vote
@@ -26,9 +26,7 @@ NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 
 async def vote(client, model, prompt, question, number):
     """What the solver chose, in the question's own letters, and the tokens that it wrote."""
-    order = list(range(len(question.options)))
-    if can_reorder(question):
-        random.Random(f"0 {number} {question.question}").shuffle(order)
+    order = shuffled_order(question, f"0 {number} {question.question}")
     shown = reorder(question, order)
     reply = await client.chat.completions.create(
         model=model,
@@ -46,18 +44,18 @@ async def vote(client, model, prompt, question, number):
 
 async def all_votes(questions):
     """Two votes a question, and a third where they differ, settle both rules for every key."""
-    model, _, url = os.environ["SOLVER"].removeprefix("openai:").partition("@")
+    spec = Spec.parse(os.environ["SOLVER"], "solver")
     prompt = Prompt("solve", [PROMPTS], ["question", "options"])
     slots = asyncio.Semaphore(AT_ONCE)
 
     async def votes_on(question):
         async with slots:
-            votes = [await vote(client, model, prompt, question, number) for number in range(2)]
+            votes = [await vote(client, spec.model, prompt, question, number) for number in range(2)]
             if votes[0][0] != votes[1][0]:
-                votes.append(await vote(client, model, prompt, question, 2))
+                votes.append(await vote(client, spec.model, prompt, question, 2))
             return votes
 
-    async with AsyncOpenAI(base_url=url, api_key="none", timeout=None) as client:
+    async with AsyncOpenAI(base_url=spec.urls[0], api_key="none", timeout=None) as client:
         return await asyncio.gather(*map(votes_on, questions))
 
 
