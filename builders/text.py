@@ -12,6 +12,7 @@ from typing import Any
 from builders.errors import InputError
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+BACKTICKS = re.compile("`+")  # "```"
 
 
 def digest(*parts: str) -> str:
@@ -48,9 +49,8 @@ def decode_json(text: str) -> Any:
 
 def fenced(code: str, language: str = "") -> str:
     """A Markdown code block that no backticks in the code can close."""
-    fence = "```"
-    while fence in code:
-        fence += "`"
+    longest = max(map(len, BACKTICKS.findall(code)), default=0)
+    fence = "`" * max(3, longest + 1)
     return f"{fence}{language}\n{code}\n{fence}"
 
 
