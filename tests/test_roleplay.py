@@ -104,7 +104,8 @@ def test_a_model_that_never_reasons_stops_the_build_early(server, chat_settings)
     server.answer = lambda _: "Reply."
     with pytest.raises(InputError, match="--no-reasoning"):
         roleplay.build(**chat_settings, concurrency=4)
-    assert len(server.requests) < 30
+    redraws = len(server.requests) - len({json.dumps(body["messages"][0]) for body in server.requests})
+    assert redraws <= 12 and len(server.requests) < 150
     assert roleplay.build(**chat_settings, no_reasoning=True)["train"][0]["completion"][0]["content"] == "Reply."
 
 

@@ -234,6 +234,10 @@ class Engine:
         courier = self.courier
         return courier.router.flights() if courier and courier.router.served else []
 
+    async def hold_back(self, until: Callable[[], bool]) -> None:
+        if self.courier:
+            await self.courier.router.hold_back(until)
+
     def retire(self, error: UnknownModel) -> None:
         if not self.gone and self.successor:
             say(f"{self.public_name} is not available to this account; using {self.successor.public_name} instead.")

@@ -2,6 +2,7 @@
 
 from builders.errors import BuildError, Rejected
 from builders.models.draw import Draw
+from builders.models.engine import Engine
 from builders.models.journal import Journal
 from builders.models.settings import Role
 from builders.models.types import Reply
@@ -24,7 +25,7 @@ class FirstReplies:
         if not draw.rejection:
             self._proven()
 
-    def saw_new(self, draw: Draw) -> None:
+    async def saw_new(self, draw: Draw, engine: Engine) -> None:
         if self.is_proven:
             return
         if not draw.rejection:
@@ -35,14 +36,21 @@ class FirstReplies:
             self.journal.set_void(draw.reply, True)
         elif draw.is_unfinished:
             self.unfinished.append(draw.reply)
-        if len(self.garbage) + len(self.unfinished) >= ENOUGH_TO_TELL:
-            for reply in self.unfinished:
-                self.journal.set_void(reply, True)
-            shown = (draw.reply.content or draw.reply.reasoning)[:SHOWN_CHARS] or "(no text)"
-            raise BuildError(
-                f"None of the {self.role.name}'s first {ENOUGH_TO_TELL} replies can be used: {draw.rejection.detail}. "
-                f"{self._likely_cause(draw.rejection)}\nOne of its replies:\n{shown}"
-            )
+        if len(self.garbage) + len(self.unfinished) < ENOUGH_TO_TELL:
+            return
+        # Bad replies may only be the quickest, as from one broken replica, so those still out are heard first.
+        await engine.hold_back(until=lambda: self.is_proven or not engine.flights())
+        if not self.is_proven:
+            self._stop(draw.reply, draw.rejection)
+
+    def _stop(self, reply: Reply, rejection: Rejected) -> None:
+        for unfinished in self.unfinished:
+            self.journal.set_void(unfinished, True)
+        shown = (reply.content or reply.reasoning)[:SHOWN_CHARS] or "(no text)"
+        raise BuildError(
+            f"None of the {self.role.name}'s first {ENOUGH_TO_TELL} replies can be used: {rejection.detail}. "
+            f"{self._likely_cause(rejection)}\nOne of its replies:\n{shown}"
+        )
 
     def _proven(self) -> None:
         self.is_proven = True

@@ -200,7 +200,7 @@ class Model:
             if scope.draw_anew:
                 self.session.redrawn.add(key)
             if not request.is_lenient:
-                self.first_replies.saw_new(draw)
+                await self.first_replies.saw_new(draw, engine)
             return engine, draw
         raise AssertionError("retiring the last model raises")
 

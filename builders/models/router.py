@@ -4,7 +4,7 @@ import asyncio
 import math
 import random
 from collections import OrderedDict, deque
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from time import monotonic
 
 from builders.models.capacity import Capacity
@@ -31,6 +31,7 @@ class Router:
         self.homes: OrderedDict[object, Lane] = OrderedDict()
         self.loop = asyncio.get_running_loop()
         self.dispatch_due = False
+        self.holds = 0
         self.ticker = self.loop.call_soon(self._tick)
 
     async def take_slot(self, prefix: str | None, avoid: Collection[Lane]) -> Lane:
@@ -79,6 +80,15 @@ class Router:
     def flights(self) -> list[Flight]:
         return [flight for lane in self.lanes for flight in tuple(lane.flights)]
 
+    async def hold_back(self, until: Callable[[], bool]) -> None:
+        """Send nothing new for so long."""
+        self.holds += 1
+        try:
+            while not until():
+                await asyncio.sleep(TICK_SECONDS)
+        finally:
+            self.holds -= 1
+
     def close(self) -> None:
         self.ticker.cancel()
 
@@ -117,7 +127,7 @@ class Router:
         now = monotonic()
         awake = [lane for lane in self.lanes if lane.is_awake(now)]
         room = self.most - sum(lane.busy for lane in self.lanes)
-        while awake and room > 0:
+        while awake and room > 0 and not self.holds:
             lane = min(awake, key=lambda lane: lane.busy / self._limit(lane))
             if lane.busy >= self._limit(lane):
                 return

@@ -177,6 +177,23 @@ def test_quick_garbage_before_slow_good_replies_does_not_stop_a_stage(server, ch
     assert len(roleplay.build(**chat_settings | {"patience": 30})["train"]) == 60
 
 
+def test_a_replica_that_cuts_replies_off_at_once_does_not_stop_a_slow_good_one(server, new_server, quiz_settings):
+    bad = new_server()
+    server.answer = only("judge", slowly(0.3))
+    bad.answer = lambda _: GARBAGE["words to the limit"]
+    concepts(12)
+    quizzes.build(**quiz_settings | {"solver": "none", "concurrency": 8, "judge": replicas("judge", [server, bad])})
+    assert len(rows()) == 60
+
+
+def test_chats_that_fill_the_context_are_cut_off_first_and_do_not_stop_the_rest(server, chat_settings):
+    write_lines("chats.jsonl", chats(1, turns=20) + chats(5)[1:])
+    good = slowly(1)
+    server.answer = lambda body: GARBAGE["words to the limit"] if "chat 0" in last_text(body) else good(body)
+    roleplay.build(**chat_settings | {"patience": 30}, attempts=1)
+    assert len(rows()) == 4 and manifest()["funnel"]["rejected"] == {"cut_off": 20}
+
+
 def test_retry_draws_rejected_rows_anew_and_later_runs_keep_them(server, chat_settings, capsys):
     server.answer = lambda body: EMPTY if "chat 0" in last_text(body) else competent(body)
     roleplay.build(**chat_settings | {"patience": 20}, attempts=1)
