@@ -95,6 +95,35 @@ def test_teaching_may_have_a_title_like_that_of_back_matter(title):
     assert [it.title for it in concepts(f"# {title}\n\n{LONG}")] == [title]
 
 
+@pytest.mark.parametrize(
+    ("title", "text", "is_concept"),
+    [
+        ("1.1 Introduction", "In this section we will follow a river from its spring to the sea.", False),
+        ("Overview", "Lakes come later. This chapter follows a river from its spring to the sea.", False),
+        ("Introduction", f"In this section a **river** is any water that runs. {LONG}", True),
+        ("Introduction", f"{LONG} In this section we use the flow\n\n$$Q = Av.$$", True),
+        ("Introduction", LONG, True),
+        ("Silt", f"In this section we look at silt. {LONG}", True),
+    ],
+)
+def test_an_introduction_that_only_says_what_is_to_come_is_no_concept(title, text, is_concept):
+    assert len(concepts(f"# Rivers\n\n## {title}\n\n{text}\n\n## Deltas\n\n{LONG * 2}")) == 1 + is_concept
+
+
+def test_an_introduction_that_is_all_of_its_chapter_is_a_concept():
+    assert len(concepts(f"# Rivers\n\n## Introduction\n\nThis chapter is short. {LONG}\n\n# Lakes\n\n{LONG * 2}")) == 2
+
+
+@pytest.mark.parametrize(
+    ("before", "expected"),
+    [("By", "By the lemma"), ("By Euler's", "By Euler's lemma"), ("The above", "The above lemma")],
+)
+def test_a_reference_gets_no_second_article(before, expected):
+    lemma = ":::{prf:lemma} Leaves\n:label: leaf\nLeaves exist.\n:::"
+    book = f"{lemma}\n\n**Theorem 2.** {before} {{prf:ref}}`leaf` it holds."
+    assert f'{expected} "Leaves" it holds.' in concepts(book)[-1].text
+
+
 def test_a_proof_runs_to_its_sign():
     [lemma] = concepts("**Lemma 1.** It holds.\n\n**Proof.** Begin here.\n\nGo on like so. ∎\n\nIt is of much use.")
     assert lemma.text == "It holds.\n\nThe book also says: It is of much use."

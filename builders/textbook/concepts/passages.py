@@ -15,12 +15,13 @@ from builders.textbook.concepts.polish import polished
 from builders.textbook.concepts.prose import Unit, text_of, units_of
 from builders.textbook.concepts.references import Resolver
 from builders.textbook.concepts.support import Glossary, worked_example
-from builders.textbook.concepts.titles import title_of
+from builders.textbook.concepts.titles import title_of, without_number
 from builders.textbook.kinds import CONCEPTS, DEFINITION, REMARK, SECTION
 from builders.textbook.types import Passage
 from builders.textbook.volume import Reading
 
 _TEACHING = (PROSE, REMARK, SECTION, *CONCEPTS)
+_INTRODUCTIONS = ("introduction", "overview")
 _GLOSSARIES = ("glossary", "key terms")
 
 
@@ -67,10 +68,14 @@ def _heading_paths(sections: list[list[Block]]) -> list[list[str]]:
     return paths
 
 
-def _has_subsections(sections: list[list[Block]], index: int) -> bool:
-    """Whether this one only opens a part of the book, whose teaching stands under lower headings."""
+def _opens_a_part(sections: list[list[Block]], index: int) -> bool:
+    """Whether teaching follows under lower headings or, after an introduction, under those of its own level."""
+    heading = sections[index][0]
+    ending_level = heading.level
+    if heading.kind == HEADING and without_number(heading.text).lower() in _INTRODUCTIONS:
+        ending_level -= 1
     for later in range(index + 1, len(sections)):
-        if sections[later][0].level <= sections[index][0].level:
+        if sections[later][0].level <= ending_level:
             break
         if any(block.kind in _TEACHING for block in sections[later]):
             return True
@@ -111,7 +116,7 @@ class _Assembler:
         for index, path in enumerate(_heading_paths(sections)):
             heading = sections[index][0]
             label = heading.label if heading.kind == HEADING else ""
-            self._section(units_of(sections[index], label, _has_subsections(sections, index)), path)
+            self._section(units_of(sections[index], label, _opens_a_part(sections, index)), path)
         for block in self.blocks:
             if block.kind in _TEACHING:
                 chapter = self._chapter(block)

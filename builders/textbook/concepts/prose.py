@@ -17,7 +17,7 @@ CONCEPT_LENGTH = 4000  # prose is cut between paragraphs at about this length
 EXPLANATION_LENGTH = 1500  # on each side of a statement
 SHORTEST_CONCEPT = 250  # unless it is all that its section says
 SHORTEST_SEQUEL = 500  # after an exercise or a flagged passage, which it probably discusses
-SHORTEST_LEAD_IN = 80  # if it is all that stands above subsections
+SHORTEST_LEAD_IN = 80  # if it is all that opens a part of the book
 LONGEST_SIGNPOST = 1200
 
 _ATTACHED = re.compile(r"\s*(?:\$\$|```|~~~|\||\**Table[: ][ A-Z\d]|[-*+] |\(?(?:\d{1,2}|[a-z]|[ivx]+)[.)] |[a-z]+ )")
@@ -101,7 +101,7 @@ def paragraphs_of(blocks: list[Block]) -> list[Paragraph]:
     return paragraphs
 
 
-def units_of(section: list[Block], label: str, has_subsections: bool) -> list[Unit]:
+def units_of(section: list[Block], label: str, opens_a_part: bool) -> list[Unit]:
     """The passages of one section, in order. `label` is that of its heading."""
     units: list[Unit] = []
     asides: list[Unit] = []
@@ -118,7 +118,7 @@ def units_of(section: list[Block], label: str, has_subsections: bool) -> list[Un
             units += filter(None, [following])
             previous = following
             run = []
-    units = _without_scraps(units, has_subsections)
+    units = _without_scraps(units, opens_a_part)
     _lend_context(units)
     _fill_in(units, label)
     return units + [aside for aside in asides if has_sentence(aside.block.text)]
@@ -186,16 +186,16 @@ def _is_only_title(text: str) -> bool:
     return not has_sentence(text) and not ends_sentence(text)
 
 
-def _without_scraps(units: list[Unit], has_subsections: bool) -> list[Unit]:
+def _without_scraps(units: list[Unit], opens_a_part: bool) -> list[Unit]:
     """Prose that is too short to ask about joins the concept before it, if there is one."""
     concepts = [unit for unit in units if unit.is_concept]
     kept: list[Unit] = []
     host: Unit | None = None
     for earlier, unit in zip([None, *units], units, strict=False):
         text = "\n\n".join(paragraph.text for paragraph in unit.body)
-        if unit.body and (not has_sentence(text) or _is_signpost(text, has_subsections)):
+        if unit.body and (not has_sentence(text) or _is_signpost(text, opens_a_part)):
             continue
-        is_all = len(concepts) == 1 and (not has_subsections or len(text) >= SHORTEST_LEAD_IN)
+        is_all = len(concepts) == 1 and (not opens_a_part or len(text) >= SHORTEST_LEAD_IN)
         is_whole = unit.block.flag or is_all or (bold_terms(text) and ends_sentence(text))
         is_sequel = earlier and (earlier.block.flag or earlier.block.kind == EXERCISE)
         if not unit.body or is_whole or len(text) >= (SHORTEST_SEQUEL if is_sequel else SHORTEST_CONCEPT):
@@ -229,11 +229,13 @@ def _can_join(scrap: list[Paragraph], host: Unit) -> bool:
     return has_room and not points_back(scrap[0].text) and not _looks_ahead(scrap[-1])
 
 
-def _is_signpost(text: str, has_subsections: bool) -> bool:
+def _is_signpost(text: str, opens_a_part: bool) -> bool:
     """Whether it is only an epigraph, or says what is to come, and defines nothing."""
-    if len(text) > LONGEST_SIGNPOST or any(" " + term in text.replace("**", "") for term in bold_terms(text)):
+    if len(text) > LONGEST_SIGNPOST or "$$" in text:
         return False
-    if has_subsections:
+    if any(" " + term in text.replace("**", "") for term in bold_terms(text)):
+        return False
+    if opens_a_part:
         return bool(_SIGNPOST.search(text) or _ATTRIBUTION.search(text))
     return text.startswith("In this chapter") and len(text) < SHORTEST_SEQUEL
 

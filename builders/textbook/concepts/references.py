@@ -15,6 +15,7 @@ _NOUN_BEFORE = re.compile(  # "the Theorem ", "Fig. (", but not "in fact "
 )
 _LONGEST_NOUN = 24  # characters
 _PAGE_REFERENCE = re.compile(r"(?P<aside>,?\son\s)?\bpage\s\Z")  # ", on page ", "see page "
+_HAS_DETERMINER = re.compile(r"(?i)(?:\w['’]s|\bthe(?: above)?)\s\Z")  # "by Lagrange's ", "the above "
 _CHINESE = re.compile("[一-鿿]")
 _QUOTED = re.compile('".*"')
 _LABEL_PREFIX = re.compile("[:_-]")  # "thm:main"
@@ -52,8 +53,10 @@ class Resolver:
                 noun = lead["noun"] or ""
                 result = result[: lead.start()]
                 after = after[1:] if lead["bracket"] else after
-            result += self._words(label, noun, starts_sentence=not result or bool(_SENTENCE_START.search(result[-3:])))
-            result += after
+            words = self._words(label, noun, starts_sentence=not result or bool(_SENTENCE_START.search(result[-3:])))
+            if _HAS_DETERMINER.search(result[-_LONGEST_NOUN:]):
+                words = words.removeprefix("the ")
+            result += words + after
         return result
 
     def _words(self, label: str, noun: str, starts_sentence: bool) -> str:
