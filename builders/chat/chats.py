@@ -5,11 +5,8 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-import msgspec
-
 from builders.chat.cards import CardShelf, read_card
 from builders.chat.characters import Casting
-from builders.chat.columns import OtherColumns
 from builders.chat.history import blank_draft
 from builders.chat.plan import Planner
 from builders.chat.read import read_chats
@@ -19,6 +16,7 @@ from builders.chat.settings import RoleplaySettings
 from builders.chat.types import ASSISTANT, Conversation
 from builders.release.contents import Rows
 from builders.run import disk
+from builders.run.other_columns import OtherColumns, packed
 from builders.run.rows import ChatMessage, column_of, dataset_of, dicts_of, features_of, rows_of, sorted_by
 from builders.run.run import Run
 from builders.run.steps import Step
@@ -35,14 +33,15 @@ class Chats:
 
     def __init__(self, run: Run, settings: RoleplaySettings) -> None:
         self.scratch = run.scratch
-        ours = [name for record in (Rewritten, ScoredColumns, RejectedColumns) for name in features_of(record)]
-        self.other_columns = OtherColumns(taken={*ours, *TRAINERS_COLUMNS})
         shelf = CardShelf(read_card(Path(settings.card).expanduser()) if settings.card else None)
         casting = Casting(shelf, run.prompt)
         planner = Planner(last_only=settings.turns == "last", answer_last=settings.answer_last)
         found = islice(chain.from_iterable(map(read_chats, settings.sources)), settings.limit)
         chats = (self._row(number, casting.prepare(chat), planner) for number, chat in enumerate(found))
         self.dataset = dataset_of(chats, Chat, run.scratch)
+        ours = [name for record in (Rewritten, ScoredColumns, RejectedColumns) for name in features_of(record)]
+        taken = {*ours, *TRAINERS_COLUMNS}
+        self.other_columns = OtherColumns([self.dataset], "columns", is_taken=lambda name: name in taken)
         self.counts = planner.counts
         if shelf.given and not shelf.given_was_used:
             run.note("--card was not used, since every chat has a character of its own.")
@@ -56,7 +55,7 @@ class Chats:
 
     def with_history(self, turns: "Dataset", columns: type) -> Rows:
         """The turns in the source's order, each with the conversation before it and the source's other columns."""
-        features = {**features_of(columns), **self.other_columns.features()}
+        features = {**features_of(columns), **self.other_columns.features}
         return Rows(features, self._joined(sorted_by(turns, chat="ascending", turn="ascending")))
 
     def _row(self, number: int, conversation: Conversation, planner: Planner) -> Chat:
@@ -70,13 +69,13 @@ class Chats:
             users=conversation.users,
             group=[Member(name=name, system_prompt=text) for name, text in conversation.group.items()],
             introduced=conversation.introduced,
-            columns=msgspec.json.encode(self.other_columns.see(conversation.columns)).decode(),
+            columns=packed(conversation.columns),
         )
 
     def _joined(self, turns: "Dataset") -> Iterator[dict[str, Any]]:
         chats = rows_of(self.dataset.select(sorted(set(column_of(turns, "chat")))), Chat)
         for chat, (_, rows) in zip(chats, groupby(dicts_of(turns), key=lambda row: row["chat"]), strict=True):
-            cells = self.other_columns.cells(msgspec.json.decode(chat.columns))
+            cells = self.other_columns.cells(chat.columns)
             planned = {turn["position"]: turn for turn in chat.turns}
             for row in rows:
                 blank = blank_draft(chat, planned[row["turn"]])

@@ -45,7 +45,7 @@ class Chat(Row):
     users: list[str]
     group: list[Member]  # empty unless the model plays several characters
     introduced: bool  # whether we wrote any of the system prompt
-    columns: str  # the source's other columns, as JSON
+    columns: str | None  # the source's other columns, packed
 
 
 @dataclass(frozen=True)

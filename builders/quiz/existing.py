@@ -15,7 +15,7 @@ from builders.quiz.escapes import repair
 from builders.quiz.layouts import STEM_COLUMNS, Given, name_columns, parts_of
 from builders.quiz.parse import make_question
 from builders.quiz.rows import NO_QUESTION, GivenQuiz, quiz_id
-from builders.quiz.source_columns import packed
+from builders.quiz.source_columns import unread_columns
 from builders.quiz.types import LETTERS, Question
 from builders.release.redact import public_value
 from builders.run.records import Record, Source, read_records
@@ -103,7 +103,7 @@ def row_of(record: Record) -> Unsettled:
         book=text_or_none(record.first("book")),
         section=text_or_none(record.first("section")),
         source_line=record.number,
-        source_columns=packed(record, read=given.columns | CONCEPT_COLUMNS),
+        source_columns=unread_columns(record, read=given.columns | CONCEPT_COLUMNS),
         file=record.file,
         is_quoted=isinstance(given.answer, str) and not is_spreadsheet(record.file),
         readings=readings,

@@ -119,6 +119,25 @@ def test_our_own_output_is_a_source(build):
         assert list(again["original"]) == answers()
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        [True, 2],
+        [1.5, True],
+        [2**70, 1],
+        [{}, {}],
+        [[1], ["a"]],
+        [[{"a": 1}], [{"a": [2]}]],
+        [{f"key {n}": n} for n in range(200)],
+        [1] * 1200 + [False],
+        [2**60 + 1] * 1000 + [0.5],
+    ],
+)
+def test_a_column_with_no_common_type_loses_no_value(build, values):
+    built = build(source=write_lines("chats.jsonl", [sharegpt(f"A {n}", "B", it=it) for n, it in enumerate(values)]))
+    assert list(built["train"]["it"]) == [json.dumps(value, separators=(",", ":")) for value in values]
+
+
 def test_rows_keep_the_other_columns(build):
     records = [
         sharegpt("A", "B", Topic="tea", stars=1, tags=["x"], turn=7, meta={"a": 1}, mixed=1),
@@ -127,7 +146,7 @@ def test_rows_keep_the_other_columns(build):
     ]
     built = build(source=write_lines("chats.jsonl", records))
     assert built["train"].select_columns(["Topic", "stars", "tags", "source_turn", "meta", "mixed"]).to_list() == [
-        {"Topic": "tea", "stars": 1.0, "tags": ["x"], "source_turn": 7, "meta": '{"a": 1}', "mixed": "1"},
+        {"Topic": "tea", "stars": 1.0, "tags": ["x"], "source_turn": 7, "meta": {"a": 1}, "mixed": "1"},
         {"Topic": None, "stars": 2.5, "tags": [], "source_turn": None, "meta": None, "mixed": "two"},
     ]
     assert built["rejected"][0]["Topic"] == "rain" and "--answer-last" in built["rejected"][0]["detail"]

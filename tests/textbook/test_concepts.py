@@ -134,6 +134,11 @@ def test_a_converters_escapes_are_undone():
     assert lemma.text == r"Call max_len on $x_{1} + \text{a\_b}$ and `a\_b`."
 
 
+def test_a_strut_is_removed_and_a_drawn_rule_stays():
+    [lemma] = concepts(r"**Lemma 1.** Take $a\rule[-1ex]{0ex}{3ex} + \rule{3em}{0pt}b = \rule{2em}{0.4pt}$.")
+    assert lemma.text == r"Take $a + b = \rule{2em}{0.4pt}$."
+
+
 def test_a_paragraph_that_goes_on_about_a_figure_shares_its_flag():
     [bend] = concepts(f"# Rivers\n\nThe curve in Figure 2 bends.\n\nSilt drops at point J. {LONG}")
     assert bend.flag == "leans on a figure"

@@ -12,6 +12,7 @@ _WORDS_OR_ESCAPED_SCRIPT = re.compile(  # PDF converters escape every underscore
 _LAYOUT_IN_FORMULA = re.compile(
     r"\\(?:vspace\*?|color|[hv]?phantom|setlength\{[^{}]*\})\s*\{[^{}]*\}"
     r"|\\(?:footnotemark|nonumber|notag|qedhere|(?:footnote|script|normal)size|small|tiny|[lL]arge|hfill|MakeLowercase)\b"
+    r"|\\rule(?:\[[^\]]*\])?(?:\{0[a-z]*\}\{[^{}]*\}|\{[^{}]*\}\{0[a-z]*\})"  # a strut: no width, or no height
     r"|(?<=\d)\{\}(?![_^])"
 )
 _FENCE_ATTRIBUTES = re.compile(r"\A(\s*```)\{\.(\w+)[^{}]*\}")  # "```{.python .input}"
