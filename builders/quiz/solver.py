@@ -29,6 +29,15 @@ def vote_in(reply: Reply, options: tuple[str, ...]) -> str:
     return vote
 
 
+def confirms(votes: list[str], key: str, *, trusts_first_vote: bool) -> bool | None:
+    """None while another vote is needed."""
+    if votes.count(key) >= MAJORITY or (trusts_first_vote and votes == [key]):
+        return True
+    if len(votes) - votes.count(key) >= MAJORITY:
+        return False
+    return None
+
+
 class SolveBlind(Step):
     """Rejects a question whose key the solver does not find."""
 
@@ -45,16 +54,15 @@ class SolveBlind(Step):
 
     async def __call__(self, quiz: Quiz) -> list[Quiz]:
         votes: list[str] = []
-        while not self._confirms(votes, quiz.answer) and len(votes) - votes.count(quiz.answer) < MAJORITY:
+        is_confirmed = None
+        while is_confirmed is None:
             votes.append(await self._vote(quiz, len(votes)))
+            is_confirmed = confirms(votes, quiz.answer, trusts_first_vote=self.trusts_first_vote)
         quiz = replace(quiz, solver_votes=votes, solver_agreement=votes.count(quiz.answer) / len(votes))
-        if self._confirms(votes, quiz.answer):
+        if is_confirmed:
             return [quiz]
         reason = "solver_unreadable" if votes.count(UNREADABLE) >= MAJORITY else "solver_disagrees"
         return [quiz.rejected(Rejected(reason, f"the key is {quiz.answer}; the solver said {', '.join(votes)}"))]
-
-    def _confirms(self, votes: list[str], key: str) -> bool:
-        return votes.count(key) >= MAJORITY or (self.trusts_first_vote and votes == [key])
 
     async def _vote(self, quiz: Quiz, number: int) -> str:
         """A new order for each vote, so that a favourite letter cannot make a majority."""

@@ -15,6 +15,7 @@ from openai import AsyncOpenAI
 from builders.models.settings import Spec
 from builders.quiz.order import reorder, shuffled_order
 from builders.quiz.settings import SOLVER
+from builders.quiz.solver import confirms
 from builders.quiz.types import LETTERS, Question
 from builders.quiz.votes import read_vote
 from builders.templates import PROMPTS, Prompt
@@ -66,11 +67,10 @@ def outcome(votes, key, first_settles):
     for choice, tokens in votes:
         choices.append(choice)
         spent += tokens
-        if choices.count(key) == 2 or (first_settles and choices == [key]):
-            return True, spent
-        if len(choices) - choices.count(key) == 2:
+        is_kept = confirms(choices, key, trusts_first_vote=first_settles)
+        if is_kept is not None:
             break
-    return False, spent
+    return is_kept, spent
 
 
 def solver():
