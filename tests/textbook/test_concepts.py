@@ -134,6 +134,22 @@ def test_a_converters_escapes_are_undone():
     assert lemma.text == r"Call max_len on $x_{1} + \text{a\_b}$ and `a\_b`."
 
 
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("[`Rc`]", "`Rc`"),
+        ("[`Rc`][note-4]", "`Rc`"),
+        ("[`#[derive]`](#deriving)", "`#[derive]`"),
+        ("[the `a[0]` form](arrays.md)", "the `a[0]` form"),
+        ("[rings](https://example.org/Ring_(algebra))", "rings"),
+        ("`[a](b)` and a[`i`]", "`[a](b)` and a[`i`]"),
+        ("[T](f(v))", "[T](f(v))"),
+    ],
+)
+def test_a_link_leaves_only_its_words(written, read):
+    assert concepts(f"**Lemma 1.** We may use {written} here.")[0].text == f"We may use {read} here."
+
+
 def test_a_strut_is_removed_and_a_drawn_rule_stays():
     [lemma] = concepts(r"**Lemma 1.** Take $a\rule[-1ex]{0ex}{3ex} + \rule{3em}{0pt}b = \rule{2em}{0.4pt}$.")
     assert lemma.text == r"Take $a + b = \rule{2em}{0.4pt}$."

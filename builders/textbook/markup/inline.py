@@ -28,8 +28,11 @@ _SHORTCODE = r"\{\{<[^<>]{0,300}>\}\}|\{%[^{}]{0,300}%\}|\{: ?[.#][^{}]{0,99}\}"
 _PAGE_LAYOUT = r"\\(?:[hv]space\*?\{[^{}]*+\}|(?:new|clear)page\b|pagebreak\b|noindent\b|vfill\b)"
 _INLINE_RESULT = r"(?P<result>`(?:r|\{r\}|\{python\}) [\w(][^`\n]*+`)"  # "`r mean(x)`", which only running it gives
 _NAMED_LINK = r"(?<![\w\]])\[(?P<linked>(?=[^\[\]]*?[^\W\d_]{3})[^\[\],]{4,200})\]\[[\w -]*+\]"  # "[the manual][man]"
+_LINKED_CODE = r"(?<![\w\]])\[(?P<linked_code>`[^`\n]++`)\](?:\[[^\[\]]*+\])?"  # "[`Vec`]", "[`Vec`][std]"
+_LINK_WORDS = r"(?:[^\[\]\\`]++|\\.|`[^`\n]{1,200}+`|`){0,200}+"  # code in them may hold brackets
+_ADDRESS = r"(?:[^()\s]|\([^()\s]*+\))*+"  # "wiki/Ring_(algebra)"
 _LINK = (
-    r"(?P<image>!)?\[(?P<words>(?:[^\[\]\\]|\\.)*+)\]\((?P<address>[^()\s]*+)(?: \"[^\"\n]{0,200}\")?\)"
+    rf"(?P<image>!)?\[(?P<words>{_LINK_WORDS})\]\((?P<address>{_ADDRESS})(?: \"[^\"\n]{{0,200}}\")?\)"
     r"(?P<link_attributes>\{[^{}\n]*+\})?"
 )
 _SPAN = r"\[(?P<spanned>[^\[\]]++)\]\{[.#][^{}\n]*+\}"  # Pandoc's [words]{.class}
@@ -40,7 +43,7 @@ _ENTITY = r"(?P<entity>&#?\w{2,8};)"
 _ALTERNATIVES = (  # the first that fits wins
     *(_ROLE, _RST_ROLE, _INLINE_RESULT, CODE, MATHS, _DEFINITION),
     *(_TEX_REFERENCE, _QUARTO_REFERENCE, _PANDOC_CITATION, _LABEL, _PAGE_LAYOUT, _ESCAPE, _INDEX_OR_FOOTNOTE),
-    *(_SHORTCODE, _LINK, _NAMED_LINK, _SPAN, _SCRIPT, _BOX, _TAG, _ENTITY),
+    *(_SHORTCODE, _LINK, _NAMED_LINK, _SPAN, _LINKED_CODE, _SCRIPT, _BOX, _TAG, _ENTITY),
 )
 _MARKUP = re.compile("|".join(_ALTERNATIVES), re.S | re.M)
 _LABEL_IN_FORMULA = re.compile(_LABEL)
@@ -158,8 +161,9 @@ class _Cleaning:
             return self.cleaner.macros.expand(match["definition"], self.place)
         if match["script"]:
             return script(match["script"].lower(), self._inner(match["small"]))
-        if match["spanned"] or match["linked"]:
-            return self._inner(match["spanned"] or match["linked"])
+        bracketed = match["spanned"] or match["linked"] or match["linked_code"]
+        if bracketed:
+            return self._inner(bracketed)
         if match["result"]:
             return LOST_FORMULA
         return match["code"]
