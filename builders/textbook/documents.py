@@ -6,14 +6,14 @@ from itertools import groupby
 from pathlib import Path
 
 from builders.errors import InputError
-from builders.textbook import shelf
+from builders.textbook import copies, shelf
 from builders.textbook.account import Account, BookAccount, Omission, some
 from builders.textbook.blocks import Block
 from builders.textbook.concepts.passages import Ids, assemble
 from builders.textbook.folder import Folder
 from builders.textbook.labels import Vocabulary
 from builders.textbook.markup.pages import Page
-from builders.textbook.readers import FORMATS, markdown
+from builders.textbook.readers import FORMATS, format_of, markdown
 from builders.textbook.scan.document import Transcriber, from_text_layer
 from builders.textbook.tex.unknown import unknown_commands
 from builders.textbook.trees.pandoc import MissingPandoc
@@ -21,6 +21,7 @@ from builders.textbook.types import Passage
 from builders.textbook.volume import Reading, Volume
 
 UNREAD_FOR_EACH_READ = 5  # bytes of documents; with more, what was read is plainly not the book
+_READING_ORDER = ["", *(form.family for form in FORMATS.values() if form.is_export)]
 _PLAIN_NAMES = ("main", "book", "index", "src", "source")
 
 
@@ -43,6 +44,12 @@ class _Book:
     blocks: list[Block] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
 
+    @property
+    def export(self) -> str:
+        """Its format, if that is one that is usually made from another."""
+        form = format_of(self.volume.paths[0])
+        return form.family if form and form.is_export else ""
+
 
 def read_documents(
     *sources: Path,
@@ -57,8 +64,8 @@ def read_documents(
     books = []
     for folder, volumes in zip(folders, shelves, strict=True):
         books += [_Book(volume, Reading(folder, vocabulary, transcribe)) for volume in volumes]
-    for book in sorted(books, key=lambda book: book.volume.paths[0].suffix.lower() == ".pdf"):
-        _read(book)
+    for book in sorted(books, key=lambda book: _READING_ORDER.index(book.export)):
+        _read_unless_copy(book, books)
     library = Library()
     ids = Ids()
     for source, folder, volumes in zip(sources, folders, shelves, strict=True):
@@ -83,6 +90,22 @@ def read_pages(pages: Sequence[tuple[str, str]]) -> Library:
     reading = Reading(Folder(Path()), Vocabulary(), from_text_layer)
     blocks = markdown.read_pages([Page(*page) for page in pages], reading)
     return Library(assemble(blocks, reading, Ids()).passages, reading.folder.notes)
+
+
+def _read_unless_copy(book: _Book, books: list[_Book]) -> None:
+    folder = book.reading.folder
+    others = [other for other in books if other.reading.folder is folder and other.export != book.export]
+    known = [block.text for other in others for block in other.blocks] if book.export else []
+    if book.export == "PDF":  # reading it may cost money
+        if known and copies.is_copy(copies.layer_texts(book.volume.paths[0]), of=known):
+            folder.left_out[book.volume.paths[0]] = copies.COPY
+        else:
+            _read(book)
+        return
+    _read(book)
+    if known and copies.is_copy((block.text for block in book.blocks), of=known):
+        folder.left_out |= dict.fromkeys(book.files, copies.COPY)
+        book.files = []
 
 
 def _read(book: _Book) -> None:

@@ -1,10 +1,12 @@
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from builders.errors import InputError
 from builders.textbook.documents import read_documents, read_pages
-from tests.textbook.books import left_out, write
+from tests.textbook.books import left_out, lines, needs_pandoc, write, write_pdf
 
 LEMMA = "**Lemma 1.** It holds."
 
@@ -125,3 +127,36 @@ def test_a_page_is_taken_out_of_a_models_fence(wrapped):
 def test_a_pages_own_fence_stays():
     text = "Here is a heading:\n\n```markdown\n# Title\n```\n\nIt is large."
     assert read_pages([("p", text)]).passages[0].text == text
+
+
+def sentences(subject):
+    words = product(
+        ["slow", "deep", "cold", "wide", "dark"], ["mill", "town", "farm", "wood", "hill", "road", "fort", "barn"]
+    )
+    return [
+        f"The {look} {subject} by the {place} is {look}er than each {place} {subject} here." for look, place in words
+    ]
+
+
+def page_of(subject):
+    return f"<h1>Water</h1><p>{' '.join(sentences(subject))}</p>"
+
+
+@needs_pandoc
+def test_another_form_of_a_book_is_left_out_whatever_its_name_and_no_page_of_it_is_paid_for(tmp_path):
+    write(tmp_path, {"ch1.html": page_of("river")})
+    write_pdf(tmp_path / "a-print.pdf", [lines(*sentences("river"))])
+    write_pdf(tmp_path / "lakes.pdf", [lines(*sentences("lake"))])
+    transcribed = []
+    library = read_documents(tmp_path, transcribe=lambda pdf: transcribed.append(pdf.path.name) or [])
+    assert transcribed == ["lakes.pdf"] and list(left_out(library)) == ["a-print.pdf"]
+    assert len(read_documents(tmp_path / "ch1.html", tmp_path / "a-print.pdf").account.books) == 2
+
+
+@needs_pandoc
+@pytest.mark.parametrize(("subject", "files"), [("river", ["water.md"]), ("lake", ["site/page.html", "water.md"])])
+def test_of_a_source_and_its_export_the_source_is_read(tmp_path, subject, files):
+    write(tmp_path, {"water.md": "# Water\n\n" + " ".join(sentences("river")), "site/page.html": page_of(subject)})
+    library = read_documents(tmp_path)
+    assert [name for book in library.account.books for name in book.files] == files
+    assert len(library.passages) + len(left_out(library)) == 2
