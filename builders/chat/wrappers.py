@@ -1,11 +1,12 @@
 """Removes what a model puts around a sound reply, which is cheaper than drawing it again."""
 
 import re
-from functools import lru_cache
 
+from builders.chat.names import known_as, label
 from builders.chat.types import Draft
 
-TAGGED = re.compile(r"<(answer|response|reply|output)>(?P<inside>.*)</\1>", re.DOTALL | re.IGNORECASE)
+# "<answer>…</answer>", or either half: a template may have written the first, and a server may stop at the second
+OUTER_TAG = re.compile(r"\A<(?:answer|response|reply|output)>|</(?:answer|response|reply|output)>\Z", re.IGNORECASE)
 FENCED = re.compile(r"```(?:text|markdown|md)?\n(?P<inside>(?:(?!```).)*)\n```", re.DOTALL)
 LEFT_AT_THE_END = (
     "</think>",
@@ -26,37 +27,31 @@ def unwrapped(draft: Draft) -> str:
     answer = draft.answer
     while answer.endswith(LEFT_AT_THE_END):
         answer = answer[: answer.rindex("<")].rstrip()
-    for wrapper in (TAGGED, FENCED):
-        match = wrapper.fullmatch(answer)
-        if match and not any(map(wrapper.fullmatch, draft.model_turns())):
-            answer = match["inside"].strip()
-    label = own_label(draft.speaker)
-    if label.match(answer) and not labels_its_turns(draft, label):
-        answer = label.sub("", answer).strip()
-    label = label_with_direction(draft.speaker)
-    if draft.speaker and label.match(answer) and not labels_its_turns(draft, label):
-        answer = label.sub(r"\g<direction>", answer)
+    may_be_tagged = answer.startswith("<") or answer.endswith(">")
+    if may_be_tagged and not any(map(OUTER_TAG.search, draft.model_turns())):
+        answer = OUTER_TAG.sub("", answer).strip()
+    fenced = FENCED.fullmatch(answer)
+    if fenced and not any(map(FENCED.fullmatch, draft.model_turns())):
+        answer = fenced["inside"].strip()
+    own_label = label((*known_as((draft.speaker,), (*draft.users, *draft.others)), "Assistant"))
+    if own_label.match(f"\n{answer}") and not labels_its_turns(draft, own_label):
+        answer = own_label.sub(without_name, f"\n{answer}").strip()
     return answer
 
 
-@lru_cache(maxsize=4096)
-def own_label(speaker: str) -> re.Pattern[str]:
-    """A line's opening "Mira:", "**Mira:**", "**Mira**:" or "Assistant:"."""
-    name = "|".join(map(re.escape, filter(None, (speaker, "Assistant"))))
-    return re.compile(rf"^(?P<bold>\*{{0,2}})(?:{name})(?:[:：](?P=bold)|(?P=bold)[:：])\s*", re.MULTILINE | re.I)
+def without_name(match: re.Match[str]) -> str:
+    """What stays of a label: its stage direction, and emphasis that goes on over the speech."""
+    left = "\n"
+    emphasis = match["emphasis"]
+    if emphasis and match[0].count(emphasis) % 2:  # "**Mira: Sit.**"
+        left += emphasis
+    if match["direction"]:
+        left += f"{match['direction']} "
+    return left
 
 
-@lru_cache(maxsize=4096)
-def label_with_direction(speaker: str) -> re.Pattern[str]:
-    """A script's "Mira (smiling):", or the same before quoted speech with no colon."""
-    name = rf"\*{{0,2}}{re.escape(speaker)}\*{{0,2}}"
-    return re.compile(
-        rf"^{name} (?P<direction>\([^()\n]*\))(?:\*{{0,2}}[:：](?:\*\*)?|(?=\s+[\"“]))", re.MULTILINE | re.I
-    )
-
-
-def labels_its_turns(draft: Draft, label: re.Pattern[str]) -> bool:
+def labels_its_turns(draft: Draft, own_label: re.Pattern[str]) -> bool:
     if draft.others:  # in a group the labels in the history are ours
         return False
     turns = draft.model_turns()
-    return bool(turns) and all(map(label.match, turns[-2:]))
+    return bool(turns) and all(own_label.match(f"\n{turn}") for turn in turns[-2:])

@@ -44,6 +44,9 @@ BROKEN = {
         "She pours.\nTom (smiling): Thanks.",
         'She pours. "Thank you," Tom says.',
         'She pours. Tom replies, "Thank you."',
+        'She pours. "Thank you," you say, and drink.',
+        'She pours.\n\n### Tom\n"Thanks."',
+        'She pours.\n\n**Tom** (smiling) "Thanks."',
     ],
     "menu": ["She waits.\n\nOptions:\nA) Sit.\nB) Leave.", "What will you do?\n\n- Sit down.\n- Leave."],
     "out_of_character": [
@@ -83,6 +86,8 @@ SOUND = [
     "Grog, Vax, Keyleth, Scanlan, Tiberius: roll initiative.",
     "Kettle's on. Biscuits too, provided gulls haven't found them.",
     '"Let me know if it is too strong."',
+    '"Tea?" You asked the right woman.',
+    "Tom\nWake up!",
     "She nods.\n" + "=-" * 200 + "\nHP 10/10",
 ]
 
@@ -102,6 +107,7 @@ def test_sound_replies_pass(answer):
     [
         ("sure thing come on in", {"earlier": "yeah the door is open"}),
         ("She pours.\nTom: 9 HP.", {"earlier": "She waits.\nTom: 10 HP."}),
+        ('"Thanks," you say. She nods.', {"earlier": '"Hello?" you ask. The door opens.'}),
         ("Now what?\n1. Sit.\n2. Go.", {"earlier": "Well?\n1. Knock.\n2. Wait."}),
         ("Now what?\n1. Sit.\n2. Go.", {"system": "End each turn with two choices."}),
         ("(OOC: Sure.) She nods.", {"user": "(OOC: slower, please)"}),
@@ -142,6 +148,14 @@ def test_in_a_group_only_the_speaker_speaks():
         "**Mira:** *Sits.*",
         "**MIRA**:\n*Sits.*",
         "Assistant: *Sits.*",
+        "### Mira\n*Sits.*",
+        "**Mira**\n\n*Sits.*",
+        "[Mira]: *Sits.*",
+        "__Mira__ : *Sits.*",
+        "*Mira: Sits.*",
+        "Assistant:\nMira: *Sits.*",
+        "<answer>\n*Sits.*",
+        "*Sits.*\n</answer>",
         "<response>\nMira: *Sits.*\n</response>",
         "```\n*Sits.*\n```",
         "*Sits.*</think>\n<|im_end|>",
@@ -171,8 +185,20 @@ def test_the_user_is_known_in_another_letter_case(known_as, written):
     assert first_fault(CHECKS, reply).reason == "speaks_for_user"
 
 
+def test_a_speaker_is_known_by_any_word_of_the_name_that_is_not_shared():
+    def family(answer):
+        return Draft(answer, speaker="Captain Mira Reed", users=["Tom Reed"], others=["Old Bram"])
+
+    assert unwrapped(family("**Mira:** Sit.\n\nMira: Now.")) == "Sit.\n\nNow."
+    assert first_fault(CHECKS, family("Sit.\n\nTom: No.")).reason == "speaks_for_user"
+    assert first_fault(CHECKS, family('"No," Tom says.')).reason == "speaks_for_user"
+    assert first_fault(CHECKS, family("Sit.\n\nBram: No.")).reason == "wrong_speaker"
+    assert first_fault(CHECKS, family('"Sit," Reed says.')) is None
+
+
 def test_a_name_stays_where_it_is_the_story_or_the_chat_s_own_form():
     assert unwrapped(draft("Mira sits.")) == "Mira sits."
+    assert unwrapped(draft("Mira\nAnd yours?")) == "Mira\nAnd yours?"
     assert unwrapped(draft("Mira: Sit.", earlier="Mira: Come in.")) == "Mira: Sit."
     assert unwrapped(draft("Mira: Sit.", earlier="Mira: Come in.", others=["Bram"])) == "Sit."
 

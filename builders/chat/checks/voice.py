@@ -3,11 +3,14 @@
 import re
 from functools import lru_cache
 
+from builders.chat.names import find_label, known_as
 from builders.chat.types import Draft
 from builders.errors import Rejected
 
-ANY_USER = ("User", "USER", "user", "Human", "HUMAN", "You")
+ANY_USER = ("User", "Human", "You")
 SPEECH_VERBS = "(?:says|said|asks|asked|replies|replied|answers|answered|whispers|whispered|mutters|muttered)"
+# `"Thanks," you say`. In capitals or before the quote, it may be the character who is talking.
+SECOND_PERSON = re.compile(r"you (?<=[,?!][\"”] you )(?:say|said|repl(?:y|ied)|(?:ask|answer|whisper|mutter)(?:ed)?)\b")
 ITEM = r"[ \t>*_]*(?:\d[.):]|\(?[A-Da-d][.)]|[-*•]|\[\w\]|Option \w)[*_:]* [^\n]+"  # "1. Sit", "- Leave"
 LIST_ITEM = re.compile(rf"\n{ITEM}")
 MENU = re.compile(  # "What do you do?" or "Options:", and then a list
@@ -28,33 +31,29 @@ SELF_DESCRIPTION_WORDS = ("an ai", "artificial", "language model", "l assistant"
 PLAYS_A_MACHINE = re.compile(r"\b(?:AI|(?i:assistant|robot|android|computer|artificial|chatbot))\b")
 
 
-def spellings(names: list[str]) -> tuple[str, ...]:
+@lru_cache(maxsize=4096)
+def spellings(names: tuple[str, ...]) -> tuple[str, ...]:
     """A transcript's "TOM" is "Tom" in a story, and the reverse."""
     return tuple(dict.fromkeys(spelling for name in names for spelling in (name, name.title(), name.upper())))
 
 
 @lru_cache(maxsize=4096)
-def script_line(names: tuple[str, ...]) -> re.Pattern[str]:
-    """A line that opens "Tom:", "**Tom:**" or "Tom (smiling):"."""
-    name = "|".join(map(re.escape, names))
-    return re.compile(rf"^[ *_>#\[]*(?:{name})[*_\]]*(?: \([^()\n]*\))?[*_]*[:：]", re.MULTILINE)
-
-
-@lru_cache(maxsize=4096)
 def narrated_speech(names: tuple[str, ...]) -> re.Pattern[str]:
     """Words put in someone's mouth: `"Thanks," Tom says` or `Tom says, "Thanks."`"""
-    name = f"(?:{'|'.join(map(re.escape, names))})"
+    name = f"(?:{'|'.join(map(re.escape, spellings(names)))})"
     after_quote = rf"[,?!][\"”][ *]+(?:{name} {SPEECH_VERBS}|{SPEECH_VERBS} {name})\b(?!['’])"
     before_quote = rf"\b{name} {SPEECH_VERBS}(?: \w+ly)?[,:][ *]+[\"“]"
     return re.compile(f"{after_quote}|{before_quote}")
 
 
 def speaks_for_user(draft: Draft) -> Rejected | None:
-    patterns = []
-    users = spellings(draft.users)
-    if ":" in draft.answer or "：" in draft.answer:
-        patterns.append(script_line((*users, *ANY_USER)))
-    if any(name in draft.answer for name in users):
+    users = known_as(tuple(draft.users), (draft.speaker, *draft.others))
+    labelled = (*users, *ANY_USER)
+    found = find_label(labelled, draft.answer)
+    if found and not any(find_label(labelled, turn) for turn in draft.model_turns()):
+        return Rejected("speaks_for_user", f"it has {found!r}")
+    patterns = [SECOND_PERSON]
+    if any(name in draft.answer for name in spellings(users)):
         patterns.append(narrated_speech(users))
     for pattern in patterns:
         match = pattern.search(draft.answer)
@@ -66,10 +65,10 @@ def speaks_for_user(draft: Draft) -> Rejected | None:
 def speaks_for_other(draft: Draft) -> Rejected | None:
     if not draft.others:
         return None
-    pattern = script_line(spellings(draft.others))
-    match = pattern.search(draft.answer)
-    if match and not pattern.search(draft.original):
-        return Rejected("wrong_speaker", f"it is {draft.speaker}'s turn, but it has {match[0].strip()!r}")
+    others = known_as(tuple(draft.others), (draft.speaker, *draft.users))
+    found = find_label(others, draft.answer)
+    if found and not find_label(others, draft.original):
+        return Rejected("wrong_speaker", f"it is {draft.speaker}'s turn, but it has {found!r}")
     return None
 
 
