@@ -112,4 +112,5 @@ def scores(text: str) -> dict[str, float]:
     """Each language's log-probability, the likeliest first."""
     import py3langid
 
-    return dict(py3langid.rank(" ".join(LETTERS.findall(text[-MOST_CHARS:].lower()))))
+    words = dict.fromkeys(LETTERS.findall(text[-MOST_CHARS:].lower()))  # each once, or "ha ha ha" would decide
+    return dict(py3langid.rank(" ".join(words)))

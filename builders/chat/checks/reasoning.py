@@ -9,7 +9,9 @@ WORD = re.compile(r"[^\W\d_]{2}")
 REASONING_TAG = re.compile(r"</?(?:think|thinking|thought|reasoning|analysis|scratchpad)>|\[/?THINK\]", re.IGNORECASE)
 # How a model talks to itself about the task: "the user wants", "I should stay in character"
 PLANNING = re.compile(r"he user(?<=\b[Tt]he user)\b(?! (?:of|manual|guide|interface)\b)")
-PLANNING_A_ROLE = re.compile(r"\bI(?: should| need to| must| have to| will|['’]ll) (?:\w+ )?in character\b")
+INTENTION = r"\b(?:I|We)(?: should| need to| must| have to| will|['’]ll)"
+PLANNING_A_ROLE = re.compile(rf"{INTENTION} (?:\w+ )?in character\b")
+PLANNING_AS = re.compile(rf"{INTENTION} (?:respond|reply) as [A-Z]\w*")  # "We need to respond as Mira"
 SHORTEST_LEAK = 30  # characters
 MOSTLY = 0.9
 
@@ -36,6 +38,7 @@ def leaked_reasoning(draft: Draft) -> Rejected | None:
         if match and not is_usual(pattern, draft):
             return Rejected("leaked_reasoning", f"the reply has {answer[max(0, match.start() - 1) :][:40]!r}")
     match = "in character" in answer and PLANNING_A_ROLE.search(answer)
+    match = match or (("respond as" in answer or "reply as" in answer) and PLANNING_AS.search(answer))
     if match:
         return Rejected("leaked_reasoning", f"the reply has {match[0]!r}")
     if len(draft.reasoning) >= SHORTEST_LEAK and draft.reasoning in answer:

@@ -17,7 +17,9 @@ ANGLED_TOKEN = re.compile(
            | </?SYS>> )""",
     re.VERBOSE,
 )
-BRACKETED_TOKEN = re.compile(r"\[(?:/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS)|gMASK|PAD|UNK|EOS)\]")  # "[/INST]"
+# "[/INST]", "[|endofturn|]"
+BRACKETED_TOKEN = re.compile(r"\[(?:/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS)|gMASK|PAD|UNK|EOS|\|\w+\|)\]")
+ROLE_LINE = re.compile(r"\n(?:user|assistant)\n")  # what is left of "<|im_start|>user" if a server drops special tokens
 ALPACA_HEADING = re.compile(r"### ?(?:Instruction|Input|Response|Human|User|Assistant):")  # "### Instruction:"
 # A replacement character, a tokenizer's own spelling of a space or line break ("ĠMira"), or UTF-8 read as Latin-1
 UNDECODED = re.compile(r"[\ufffdĠĊ▁âÃ](?:(?<=[\ufffdĠĊ])|(?<=▁)[^\W\d]|(?<=â)€|(?<=Ã)[\x80-\xbf])")
@@ -30,7 +32,8 @@ NAME_TAG = re.compile(r"<(?:BOT|USER|CHAR)>")
 BLANK_TO_FILL = re.compile(r"\[(?:(?:[\w'’]+ ){0,2}name|insert [^\]\n]{1,40}|user|char)\](?!\()", re.IGNORECASE)
 LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
-OPENERS = "“‘«「『(["
+OPENERS = "„「『(["
+QUOTES = '"“”„«»'  # which of them open and which close depends on the language: “so”, „so“, »so«
 PAUSES = ",;:，、；："
 # "Mood: wary", "- a rope", "| HP | ten |", "— Mira": a line of a list, table or letter, which needs no full stop
 NO_SENTENCE = re.compile(r"\W*\w[\w ]{0,24}\W{0,2}:\W{0,2} ?\S|[-*•#>—–~] |\d+[.)] |.*\|")
@@ -45,6 +48,9 @@ def control_token(draft: Draft) -> Rejected | None:
             match = mark in text and pattern.search(text)
             if match:
                 return Rejected("control_token", f"it holds {match[0]}")
+    match = ROLE_LINE.search(f"\n{draft.answer}")
+    if match:
+        return Rejected("control_token", f"it opens a turn with {match[0].strip()!r}")
     return None
 
 
@@ -92,7 +98,7 @@ def unfinished(draft: Draft) -> Rejected | None:
     if not stops_mid_sentence(draft.answer):
         return None
     last_word = draft.answer.rsplit(maxsplit=1)[-1]
-    if last_word not in NEVER_LAST and last_word[-1] not in PAUSES + OPENERS:
+    if last_word not in NEVER_LAST and ends_in_a_letter(last_word):
         turns = draft.model_turns()
         unpunctuated = [turn for turn in turns if ends_in_a_letter(turn.rstrip())]
         if turns and 4 * len(unpunctuated) >= len(turns):  # as people do when they text
@@ -104,18 +110,27 @@ def stops_mid_sentence(text: str) -> bool:
     if text.endswith((".", "!", "?")):
         return False
     earlier, _, line = text.rpartition("\n")
-    if line.endswith((*OPENERS, ",", "，")) or line.rstrip('"* ').endswith(","):
+    if line.endswith((*OPENERS, ",", "，")) or line.rstrip('"* ').endswith(",") or ends_by_opening_a_quote(line):
         return True
     if line.endswith(tuple(PAUSES)):
         return line[-2:-1].isalpha()  # not a smiley such as "(:"
     if not ends_in_a_letter(line) or line.endswith((":D", ":P", ":p", " xD", " XD")):
         return False
     line_words = line.split()
-    if line_words[-1] in NEVER_LAST:
+    if line_words[-1] in NEVER_LAST or line.count('"') % 2:
         return True
     if earlier and NO_SENTENCE.match(line):
         return False
     return len(line_words) >= SHORTEST_SENTENCE or not line.isascii() or ". " in line
+
+
+def ends_by_opening_a_quote(line: str) -> bool:
+    """Not by closing one, as in `„Nein.“` or `« Non. »`."""
+    if not line.endswith(tuple(QUOTES)):
+        return False
+    is_set_off = line[-2:-1] in f" {PAUSES}"
+    has_no_partner = sum(map(line.count, QUOTES)) % 2 == 1
+    return is_set_off and has_no_partner
 
 
 def ends_in_a_letter(text: str) -> bool:

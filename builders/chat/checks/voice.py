@@ -11,17 +11,21 @@ ANY_USER = ("User", "Human", "You")
 SPEECH_VERBS = "(?:says|said|asks|asked|replies|replied|answers|answered|whispers|whispered|mutters|muttered)"
 # `"Thanks," you say`. In capitals or before the quote, it may be the character who is talking.
 SECOND_PERSON = re.compile(r"you (?<=[,?!][\"”] you )(?:say|said|repl(?:y|ied)|(?:ask|answer|whisper|mutter)(?:ed)?)\b")
-ITEM = r"[ \t>*_]*(?:\d[.):]|\(?[A-Da-d][.)]|[-*•]|\[\w\]|Option \w)[*_:]* [^\n]+"  # "1. Sit", "- Leave"
+BULLET = r"(?:\d[.):]|\d\ufe0f?\u20e3|\(?[A-Da-d][.)]|[-*•]|\[\w\]|Option \w)"  # "1.", a keycap, "(a)", "-"
+ITEM = rf"[ \t>*_]*{BULLET}[*_:]* [^\n]+"  # "1. Sit", "- Leave"
 LIST_ITEM = re.compile(rf"\n{ITEM}")
-MENU = re.compile(  # "What do you do?" or "Options:", and then a list
-    rf"(?:\?|(?i:options|choices|choose|choose one|do you|will you|you can|you could)[*_]*[:.…]+)[*_ ]*"
-    rf"\n+{ITEM}\n+{ITEM}"
-)
+INVITATION = r"(?i:options|choices|choose|choose one|do you|will you|you can|you could)"
+# "What do you do?", "Options:" or the heading "Options", and then a list whose first item may have a line below it
+MENU = re.compile(rf"(?:\?|{INVITATION}[*_]*[:.…]*)[*_ ]*\n+{ITEM}(?:\n [^\n]+)?\n+{ITEM}")
 ASKS_FOR_CHOICES = re.compile(r"\b(?:options|choices)\b", re.IGNORECASE)
 OOC_MARK = re.compile(r"\booc\b|[(\[*]out[- ]of[- ]character\b|out[- ]of[- ]character:|\(\([^()\n]+\)\)")  # "(OOC: …"
 NOTE = re.compile(r"^[ (\[*_]*(?:note|author['’]s note|a/n|disclaimer|word count)[*_]*:", re.MULTILINE)  # "*Note: …"
 # A last line in brackets or italics that speaks to the player: "(Your turn!)", "*Let me know if …*"
-ASIDE = re.compile(r"[(\[*_]+(?:\d+ words|your (?:turn|move)\W*$|(?:[^\n]*[.!?] )?(?:let me know|feel free to))")
+TO_THE_PLAYER = r"(?:\d+ words|your (?:turn|move)\W*$|(?:[^\n]*[.!?] )?(?:let me know|feel free to))"
+ASIDE = re.compile(rf"[(\[*_]+{TO_THE_PLAYER}")
+FOOTER = re.compile(rf"\n[-*_]{{3,}}\n+{TO_THE_PLAYER}[^\n]*\Z")  # the same in plain text, below a rule
+# A first line that hands the reply over: "Sure! Here is Mira's response:"
+PREAMBLE = re.compile(r"[^\n\"“*]{0,40}\bhere(?: is|['’]s) [^\n]{0,60}(?:response|reply)[^\n]{0,60}:\n")
 SELF_DESCRIPTION = re.compile(  # "as an AI", "I'm a language model"
     r"\b(?:as|i am|i['’]m) (?:just |only |not )?an? "
     r"(?:ai|artificial intelligence|(?:large )?language model"
@@ -103,4 +107,5 @@ def note_to_player(lowered: str) -> str:
     match = ("ooc" in lowered or "character" in lowered or "((" in lowered) and OOC_MARK.search(lowered)
     match = match or (":" in lowered and NOTE.search(lowered))
     match = match or ASIDE.match(lowered.rpartition("\n")[2])
+    match = match or FOOTER.search(lowered) or PREAMBLE.match(lowered)
     return match[0] if match else ""
