@@ -14,13 +14,14 @@ Fields = dict[str, Any]
 HIDDEN = "hidden"  # the role of a message that SillyTavern keeps from the model
 ROLES = {
     **dict.fromkeys(("system", "developer"), SYSTEM),
-    **dict.fromkeys(("user", "human", "human-chat"), USER),
-    **dict.fromkeys(("assistant", "gpt", "gpt-chat", "model", "bot", "chatgpt", "ai"), ASSISTANT),
+    **dict.fromkeys(("user", "human", "human-chat", "prompter"), USER),
+    **dict.fromkeys(("assistant", "gpt", "gpt-chat", "model", "bot", "chatgpt", "ai", "char"), ASSISTANT),
     **dict.fromkeys(("function_call", "tool_call"), ASSISTANT),
 }
 TOOL_ROLES = {"tool", "function", "observation", "ipython", "function_call", "tool_call", "function_response"}
 ROLE_FIELDS = ("from", "role", "speaker", "sender", "author")
 SIDE_FIELDS = ("is_user", "is_human")
+BOT_FIELDS = ("is_bot", "isbot")
 TEXT_FIELDS = ("value", "content", "mes", "text", "message", "refusal")
 WEIGHT_FIELDS = ("weight", "train", "training")
 TEXT_PARTS = {"text", "input_text", "output_text"}
@@ -39,7 +40,7 @@ def is_message(fields: Fields) -> bool:
 
 def read_line(message: Any) -> Line:
     fields = lower_keys(message)
-    label = str(first_given(fields, ROLE_FIELDS) or "").strip()
+    label = label_of(fields)
     if label not in ROLES:
         label = known_role(label) or label
     role = role_of(fields, label)
@@ -57,6 +58,14 @@ def read_line(message: Any) -> Line:
     if not role and not line.speaker and not line.fault:
         line.fault = Rejected("malformed", "no role")
     return line
+
+
+def label_of(fields: Fields) -> str:
+    """A role or a name. Some exports give it within an object that describes the author."""
+    label = first_given(fields, ROLE_FIELDS)
+    if isinstance(label, dict):
+        label = first_given(lower_keys(label), ("role", "name", "username"))
+    return str(label or "").strip()
 
 
 def without_reasoning(text: str) -> str:
@@ -97,9 +106,10 @@ def role_of(fields: Fields, label: str) -> str:
     if label in ROLES:
         return ROLES[label]
     side = first_given(fields, SIDE_FIELDS)
-    if side is None:
-        return ""
-    return USER if side in YES else ASSISTANT
+    if side is not None:
+        return USER if side in YES else ASSISTANT
+    is_bot = first_given(fields, BOT_FIELDS) or first_given(lower_keys(fields.get("author")), BOT_FIELDS)
+    return ASSISTANT if is_bot in YES else ""  # a person may play the character too
 
 
 def tavern_role(fields: Fields) -> str:

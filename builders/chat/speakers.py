@@ -3,10 +3,13 @@
 import re
 
 from builders.chat.lines import folded
+from builders.chat.names import short_names
 from builders.chat.types import ASSISTANT, SYSTEM, USER, SourceChat
 from builders.errors import Rejected
 
 TOLD_TO_PLAY = r"\byou(?: are|['’]re| play| will play| are playing)(?: as)? {name}(?![\w'’])"  # "You are Mira."
+MENTIONED = r"(?<![A-Za-z]){name}(?![A-Za-z])"  # "Al", but not in "Always"
+USERS_OWN_NAMES = ("{{user}}", "you", "player")  # what front ends call a user who gave no name
 
 
 def unify_spellings(chat: SourceChat) -> None:
@@ -33,11 +36,12 @@ def assign_roles(chat: SourceChat, default_character: str) -> None:
 
 def roles_by_name(chat: SourceChat, names: list[str], default_character: str) -> dict[str, str]:
     """What the source states comes first. The names that remain take the side that has no speaker yet."""
+    character = chat.character.name or default_character
     stated = {
-        (chat.character.name or default_character).casefold(): ASSISTANT,
-        chat.user.casefold(): USER,
+        **dict.fromkeys(USERS_OWN_NAMES, USER),
         "{{char}}": ASSISTANT,
-        "{{user}}": USER,
+        as_spoken_of(character, names): ASSISTANT,
+        as_spoken_of(chat.user, names): USER,
     }
     roles = {name: stated[name.casefold()] for name in names if name.casefold() in stated}
     sides = {line.role for line in chat.lines} | set(roles.values())
@@ -50,6 +54,14 @@ def roles_by_name(chat: SourceChat, names: list[str], default_character: str) ->
     return dict.fromkeys(names, free_side) | roles
 
 
+def as_spoken_of(stated: str, names: list[str]) -> str:
+    """In lower case, the speaker whom a stated name means. "Mira" is "Mira Reed", unless another fits as well."""
+    if stated.casefold() in map(str.casefold, names):
+        return stated.casefold()
+    fitting = [name for name in names if name in short_names(stated) or stated in short_names(name)]
+    return fitting[0].casefold() if len(fitting) == 1 else ""
+
+
 def first_side(chat: SourceChat, names: list[str]) -> dict[str, str]:
     """The model is the one whom the system prompt casts or alone describes. Failing that, the user speaks first."""
     texts = [line.text for line in chat.lines if line.role == SYSTEM]
@@ -57,7 +69,7 @@ def first_side(chat: SourceChat, names: list[str]) -> dict[str, str]:
     for name in names:
         if re.search(TOLD_TO_PLAY.format(name=re.escape(name)), system, re.IGNORECASE):
             return {name: ASSISTANT}
-    described = [name for name in names if name in system]
+    described = [name for name in names if re.search(MENTIONED.format(name=re.escape(name)), system)]
     if len(described) == 1:
         return {described[0]: ASSISTANT}
     return {names[0]: USER}

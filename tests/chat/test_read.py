@@ -144,6 +144,10 @@ def test_the_ids_of_messages_and_exchanges_split_no_chat():
         (["Mira", "Tom", "Mira"], {"system": "Tom is a sailor. You are Mira."}, "aua"),
         (["Mira", "Tom", "Mira"], {"system": "Mira keeps a lighthouse."}, "aua"),
         (["Mira", "Tom", "Mira"], {"character": "Mira"}, "aua"),
+        (["Mira", "Tom", "Mira"], {"character": "Captain Mira Reed"}, "aua"),
+        (["Mira", "Tom Reed", "Mira"], {"user": "Tom"}, "aua"),
+        (["Mira", "Al", "Mira"], {"system": "Always be kind. Mira keeps a lighthouse."}, "aua"),
+        (["Mira", "You", "Mira"], {}, "aua"),
         (["Mira", "user", "Mira"], {}, "aua"),
         (["Mira", "User:", "MIRA"], {}, "aua"),
         (["{{char}}", "{{user}}", "{{char}}"], {"character": "Mira"}, "aua"),
@@ -153,6 +157,17 @@ def test_names_can_stand_in_for_roles(speakers, fields, roles):
     (chat,) = read({"conversations": [{"from": name, "value": "Hm."} for name in speakers]} | fields)
     assert "".join(role[0] for role, _ in pairs(chat) if role != "system") == roles
     assert (chat.character, chat.group, chat.obstacle) == ("Mira", {}, None)
+
+
+def test_an_author_may_be_an_object_that_says_who_is_the_bot():
+    authors = [{"id": "6", "name": "Mira", "isBot": True}, {"id": "5", "name": "Tom", "isBot": False}]
+    (chat,) = read({"messages": [{"author": author, "content": "Hm."} for author in authors]})
+    assert (chat.character, chat.users) == ("Mira", ["Tom"])
+
+
+def test_a_role_is_not_taken_for_a_name():
+    (chat,) = read(openai(("prompter", "Hello"), ("char", "Hi")))
+    assert pairs(chat) == PLAIN[1:]
 
 
 @pytest.mark.parametrize("mark", [{"weight": 0}, {"weight": "0.0"}, {"train": False}])
