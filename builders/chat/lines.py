@@ -29,6 +29,7 @@ REASONING_PARTS = {"reasoning", "thinking", "redacted_thinking"}
 MEDIA = ("image", "images", "image_url", "video", "videos", "audio", "audios")
 ATTACHMENTS = {*MEDIA, "media", "attachments", "file", "files"}
 MESSAGE_FIELDS = {*ROLE_FIELDS, *SIDE_FIELDS, *TEXT_FIELDS, *WEIGHT_FIELDS, "name"}
+NAME_COLUMNS = ("character_name", "char_name", "bot_name", "character", "char")
 YES = (True, "true", "True", "TRUE", "1")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from builders.chat.cards import character_of_card, is_card, words
-from builders.chat.lines import HIDDEN, MEDIA, Fields, first_given, is_message, read_line
+from builders.chat.lines import HIDDEN, MEDIA, NAME_COLUMNS, Fields, first_given, is_message, read_line
 from builders.chat.logs import shared_fields, split_log
 from builders.chat.types import ASSISTANT, SYSTEM, USER, Character, SourceChat
 from builders.errors import InputError, Rejected
@@ -18,7 +18,6 @@ from builders.text import decode_json, digest
 
 CHAT_COLUMNS = ("conversations", "conversation", "messages", "chat")
 SYSTEM_COLUMNS = ("system", "system_prompt")
-NAME_COLUMNS = ("character_name", "char_name", "bot_name", "character", "char")
 USER_COLUMNS = ("user_name", "user")
 PERSONA_COLUMNS = ("persona", "char_persona", "character_description", "char_description", "bot_description")
 EXAMPLE_COLUMNS = ("mes_example", "example_dialogue", "bot_definitions")
@@ -64,6 +63,8 @@ def chats_in_file(records: Iterable[Record]) -> Iterator[SourceChat]:
             header = record.fields
         elif isinstance(record.value, InputError):
             yield bad_row(record, str(record.value))
+            if log:  # it was a message, so the turns after it would have a history with a hole
+                log.append(record)
         elif not is_card(record.fields):
             found = ", ".join(record.fields) or "none"
             yield bad_row(record, f"{record.place}: no column {' or '.join(CHAT_COLUMNS)} (it has: {found}).")
@@ -105,8 +106,31 @@ def chat_of_prompt(record: Record) -> SourceChat:
         fields = {name: value for name, value in fields.items() if name not in {*OUR_OWN_COLUMNS, "id"}}
     prompt = messages_or_text(fields["prompt"], USER)
     completion = messages_or_text(first_given(fields, ("completion", "chosen", "response")), ASSISTANT)
+    if repeats_the_prompt(completion, prompt):
+        prompt = completion[:-1]
+        completion = completion[-1:]
+    else:
+        prompt = [*earlier_exchanges(fields.get("history")), *prompt]
     history = [lower_keys(message) | {"weight": 0} for message in prompt]
     return chat_of(record, fields, history + completion)
+
+
+def repeats_the_prompt(completion: list[Any], prompt: list[Any]) -> bool:
+    """Preference sets often give the whole conversation as `chosen`, and its user turn again as `prompt`."""
+    if not prompt or len(completion) < 2:
+        return False
+    return read_line(prompt[-1]) in map(read_line, completion[:-1])
+
+
+def earlier_exchanges(history: Any) -> list[Any]:
+    """LLaMA-Factory's `history`: pairs of the user's text and the model's."""
+    messages = []
+    for pair in history if isinstance(history, list) else ():
+        if isinstance(pair, list) and len(pair) == 2:
+            messages += [{"role": USER, "content": pair[0]}, {"role": ASSISTANT, "content": pair[1]}]
+        else:
+            messages.append(pair)
+    return messages
 
 
 def messages_or_text(value: Any, role: str) -> list[Any]:
@@ -137,12 +161,16 @@ def chats_of_log(log: list[Record], header: Fields) -> Iterator[SourceChat]:
         is_tavern = "mes" in first.fields
         fields = header if is_tavern else header | shared_fields(records)
         try:
-            chat = chat_of(first, fields | {"id": given_id}, [record.value for record in records])
+            chat = chat_of(first, fields | {"id": given_id}, list(map(message_in, records)))
         except Rejected as fault:
             chat = bad_row(first, f"{first.place}: {fault.detail}.", fault.reason)
         if is_tavern:
             chat.columns = {}  # the header is the program's bookkeeping
         yield chat
+
+
+def message_in(record: Record) -> Any:
+    return None if isinstance(record.value, InputError) else record.value
 
 
 def chat_of(record: Record, fields: Fields, messages: list[Any]) -> SourceChat:

@@ -138,6 +138,30 @@ def test_the_ids_of_messages_and_exchanges_split_no_chat():
 
 
 @pytest.mark.parametrize(
+    ("column", "cells"), [("turn", "1212"), ("msg_idx", "0101"), ("character", "AABB"), ("title", "AABB")]
+)
+def test_chats_without_an_id_are_told_apart_by_what_else_the_file_states(column, cells):
+    lines = zip(cells, ["user", "assistant"] * 2, "abcd", strict=True)
+    Path("log.csv").write_text("\n".join(map(",".join, [(column, "role", "content"), *lines])))
+    assert [[text for _, text in pairs(chat)[-2:]] for chat in conversations("log.csv")] == [["a", "b"], ["c", "d"]]
+
+
+def test_numbered_lines_are_put_in_order():
+    lines = [{"chat_id": 7, "turn": n, "role": ("user", "assistant")[n % 2], "content": f"{n}"} for n in (1, 0, 3, 2)]
+    (chat,) = read(*lines)
+    assert [text for _, text in pairs(chat)] == list("0123")
+
+
+def test_no_turn_is_written_after_a_lost_line_of_a_log():
+    lines = [json.dumps(it) for it in openai(*PLAIN, ("user", "Why?"), ("assistant", "Because."))["messages"]]
+    lines[3] = lines[3][:-4]
+    Path("log.jsonl").write_text("\n".join(lines))
+    bad, chat = conversations("log.jsonl")
+    assert "line 4" in bad.obstacle.detail
+    assert (pairs(chat)[:3], chat.obstacle.position, chat.obstacle.reason) == (PLAIN, 3, "malformed")
+
+
+@pytest.mark.parametrize(
     ("speakers", "fields", "roles"),
     [
         (["Tom", "Mira"], {}, "ua"),
@@ -183,6 +207,18 @@ def test_of_a_prompt_and_a_completion_only_the_completion_is_rewritten():
     (chat,) = read({"prompt": prompt, "completion": [{"role": "assistant", "content": "<think>Hm</think>No"}]})
     assert (pairs(chat), chat.history_only) == ([*PLAIN, ("user", "More"), ("assistant", "No")], {2})
     assert pairs(read({"prompt": "Hello", "completion": "Hi"})[0]) == PLAIN[1:]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"chosen": openai(*PLAIN[1:], ("user", "More"), ("assistant", "No"))["messages"]},
+        {"response": "No", "history": [["Hello", "Hi"]]},
+    ],
+)
+def test_a_prompt_has_its_earlier_turns_and_stands_once(fields):
+    (chat,) = read({"prompt": "More"} | fields)
+    assert (pairs(chat), chat.history_only) == ([*PLAIN[1:], ("user", "More"), ("assistant", "No")], {1})
 
 
 def test_a_picture_costs_turns_only_if_the_user_showed_it():
