@@ -1,5 +1,6 @@
 """Turns a chat as it was read into one whose system prompt says whom the model plays, with its names filled in."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -114,7 +115,14 @@ def lore_that_applies(character: Character, chat: SourceChat) -> list[str]:
     if not character.lore:
         return []
     said = "\n".join(line.text for line in chat.lines).lower()
-    return [text for keywords, text in character.lore if not keywords or any(word in said for word in keywords)]
+    return [text for keywords, text in character.lore if not keywords or any(has_word(said, it) for it in keywords)]
+
+
+def has_word(text: str, keyword: str) -> bool:
+    """A keyword opens a word: "elf" is in "elfin", but not in "herself". Some scripts put no space before one."""
+    if keyword not in text:
+        return False
+    return not keyword.isascii() or bool(re.search(rf"(?<![a-z]){re.escape(keyword)}", text))
 
 
 def clean(line: Line, conversation: Conversation, stated_user: str) -> None:

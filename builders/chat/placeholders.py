@@ -8,8 +8,10 @@ NAME_PLACEHOLDER = re.compile(
     r"(?P<character>(?i:\{\{\s*(?:char|bot)\s*\}\})|<BOT>|<CHAR>)"
     r"|(?i:\{\{\s*(?:user|random_user_\d+)\s*\}\})|<USER>"
 )
-# What a front end acts on and no model should read: "{{// a comment}}", "<START>" between examples
-FRONT_END_MARK = re.compile(r"\{\{//.{0,2000}?\}\}|\{\{(?:original|trim)\}\}|<START>|END_OF_DIALOG", re.DOTALL)
+# What a front end acts on and no model should read: "{{// a comment}}", "<START>" between examples, "@@depth 4"
+FRONT_END_MARK = re.compile(
+    r"\{\{//.{0,2000}?\}\}|\{\{(?:original|trim)\}\}|<START>|END_OF_DIALOG|^@@@?[a-z_]+[^\n]*", re.DOTALL | re.MULTILINE
+)
 
 
 def has_names(text: str) -> bool:

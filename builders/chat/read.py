@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -223,12 +224,26 @@ def is_name(text: str) -> bool:
     return 0 < len(text) <= LONGEST_NAME and "\n" not in text and text != NO_NAME
 
 
+def card_in(fields: Fields) -> Fields:
+    """A card in a column, where a table holds it as JSON text, or one whose fields are the row's own columns."""
+    inner = first_given(fields, ("card", "character", "char"))
+    if isinstance(inner, str) and inner.lstrip().startswith("{"):
+        with suppress(ValueError, RecursionError):  # a description may open with "{{char}}"
+            inner = decode_json(inner)
+    if isinstance(inner, dict):
+        return lower_keys(inner)
+    if "description" in fields and is_card(fields) and not name_in(fields, NAME_COLUMNS):
+        return fields
+    return {}
+
+
 def character_of(fields: Fields) -> Character:
     """From a row's columns, a card within the row, or the header of a SillyTavern log."""
-    inner = first_given(fields, ("card", "character", "char"))
-    if isinstance(inner, dict):
-        card = character_of_card(lower_keys(inner))
-        return replace(card, scenario=words(fields.get("scenario")) or card.scenario)
+    inner = card_in(fields)
+    if inner:
+        card = character_of_card(inner)
+        description = card.description or words([inner.get(column) for column in PERSONA_COLUMNS])
+        return replace(card, description=description, scenario=words(fields.get("scenario")) or card.scenario)
     descriptions = [fields.get(column) for column in PERSONA_COLUMNS]
     if len(words(fields.get("character"))) > LONGEST_NAME:
         descriptions.insert(0, fields["character"])

@@ -59,7 +59,8 @@ def test_all_that_a_card_tells_the_model_is_used_and_stays_text():
     lore = [
         {"keys": ["Wreck"], "content": "The Petrel sank."},
         {"keys": ["dragon"], "content": "UNUSED"},
-        {"keys": [], "constant": True, "content": "It is 1890."},
+        {"keys": ["one"], "content": "UNUSED"},  # only within "Gone"
+        {"keys": [], "constant": True, "content": "@@depth 4\nIt is 1890."},
         {"keys": ["wreck"], "enabled": False, "content": "UNUSED"},
     ]
     fields = {
@@ -74,7 +75,24 @@ def test_all_that_a_card_tells_the_model_is_used_and_stays_text():
     (chat,) = read(sharegpt("The wreck?", "Gone.", user="T\\1m"), card=card("cards/m.json", **fields))
     for fact in ["Mira likes {% raw %} and \\1.", "dry", "past tense", "T\\1m: Tea?", "Be brief.", "Petrel", "1890"]:
         assert fact in system(chat)
-    assert not any(mark in system(chat) for mark in ("UNUSED", "<START>", "{{", "\r"))
+    assert not any(mark in system(chat) for mark in ("UNUSED", "<START>", "{{", "\r", "@@"))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {
+            "character": json.dumps(
+                {"spec": "chara_card_v2", "data": {"name": "Mira", "description": "{{char}} sails."}}
+            )
+        },
+        {"character": {"name": "Mira", "persona": "{{char}} sails."}},
+        {"name": "Mira", "description": "{{char}} sails.", "first_mes": "Ahoy."},
+    ],
+)
+def test_a_row_may_hold_its_card(columns):
+    (chat,) = read(sharegpt("A", "B") | columns)
+    assert chat.character == "Mira" and "\n\nMira sails." in system(chat) and "{" not in system(chat)
 
 
 def test_a_png_gives_its_newer_card():
