@@ -160,3 +160,25 @@ def test_of_a_source_and_its_export_the_source_is_read(tmp_path, subject, files)
     library = read_documents(tmp_path)
     assert [name for book in library.account.books for name in book.files] == files
     assert len(library.passages) + len(left_out(library)) == 2
+
+
+def files_of(folder):
+    return [book.files for book in read_documents(folder).account.books]
+
+
+def test_a_latex_book_starts_at_the_file_that_no_other_inputs_and_is_read_in_one_edition(tmp_path):
+    wrapper = "\\documentclass{book}\\input{setup}\\include{parts/one}\\input{parts/two.tex}\\end{document}"
+    shown = "\\section{Two}Open a file so.\n\\begin{verbatim}\n\\begin{document}\nHi\n\\end{verbatim}"
+    files = {"setup.tex": "\\begin{document}", "parts/one.tex": " ".join(sentences("river")), "parts/two.tex": shown}
+    write(tmp_path, files | {"water.tex": wrapper, "water-a5.tex": wrapper})
+    assert files_of(tmp_path) == [["water.tex", *files]]
+    assert list(left_out(read_documents(tmp_path))) == ["water-a5.tex"]
+
+
+def test_latex_documents_that_share_only_a_preamble_are_each_read(tmp_path):
+    lectures = {
+        f"{name}.tex": f"\\input{{setup}}\\begin{{document}}{' '.join(sentences(name))}\\end{{document}}"
+        for name in ("lake", "river")
+    }
+    write(tmp_path, lectures | {"setup.tex": "\\documentclass{article}\\input{setup}"})
+    assert [files[0] for files in files_of(tmp_path)] == list(lectures)

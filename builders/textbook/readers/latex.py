@@ -10,37 +10,31 @@ from builders.textbook.markup.inline import Cleaner
 from builders.textbook.markup.paragraphs import read_blocks
 from builders.textbook.tex.expand import Expander
 from builders.textbook.tex.macros import Macros
+from builders.textbook.tex.mains import COMMENT, INPUT, main_files, starts_document
 from builders.textbook.tex.output import Output, Paragraph
 from builders.textbook.tex.render import plain_text, to_markdown
 from builders.textbook.volume import MATTER, Reading, Volume
 
 SUFFIXES = (".tex", ".ltx", ".latex")
-_COMMENT = re.compile(r"(?<!\\)%.*")
-_INPUT = re.compile(r"\\(?:input|include|subfile)\{([^{}]*)\}")
-_PART_CLASS = re.compile(r"\\documentclass\s*+(?:\[[^\[\]]*+\])?\s*+\{(?:subfiles|standalone)")
 _MACRO_FILE = re.compile(r".*\.sty|(?:macros|preamble|commands|defs|header)\.tex")
 _APPENDIX = re.compile(r"\\appendix\b")
 _MAIN_MATTER = re.compile(r"\\mainmatter\b")
-_MAIN_NAMES = ("main", "book")
 
 
 def find(files: list[Path], folder: Folder) -> list[Volume]:
-    """Each whole document is a book, unless one called main or book lies beside or above it."""
-    documents = [path for path in files if path.suffix.lower() in SUFFIXES and _is_document(folder.peek(path))]
-    mains = [path for path in documents if path.stem in _MAIN_NAMES]
-    others = [path for path in documents if not any(path.is_relative_to(main.parent) for main in mains)]
-    return [Volume(path.parent, [path], read) for path in documents if path in mains or path in others]
+    texts = {path: COMMENT.sub("", folder.peek(path)) for path in files if path.suffix.lower() in SUFFIXES}
+    return [Volume(path.parent, [path], read) for path in main_files(texts)]
 
 
 def read(paths: list[Path], reading: Reading) -> list[Block]:
     folder = reading.folder
     expander = Expander(reading, reading.macros)
-    texts = {path: _COMMENT.sub("", folder.peek(path)) for path in paths}
-    if not any(map(_is_document, texts.values())):
+    texts = {path: COMMENT.sub("", folder.peek(path)) for path in paths}
+    if not any(map(starts_document, texts.values())):
         for path in sorted(paths[0].parent.iterdir()):
             if _MACRO_FILE.fullmatch(path.name) and path != folder.source and folder.may_read(path):
                 expander.expand(path)
-    inputs = {Path(name).stem for text in texts.values() for name in _INPUT.findall(text)}
+    inputs = {Path(name).stem for text in texts.values() for name in INPUT.findall(text)}
     blocks = []
     for path in [path for path in paths if path.stem not in inputs] or paths:
         if path not in expander.seen:
@@ -59,13 +53,6 @@ def _blocks(output: Output, reading: Reading) -> list[Block]:
     if appendices:
         blocks += [replace(it, in_appendix=True) for it in read_blocks(to_markdown(appendices, output), cleaner)]
     return blocks
-
-
-def _is_document(text: str) -> bool:
-    if "\\begin{document}" not in text:
-        return False
-    text = _COMMENT.sub("", text)
-    return "\\begin{document}" in text and not _PART_CLASS.search(text)
 
 
 def _main_matter(paragraphs: list[Paragraph], reading: Reading) -> list[Paragraph]:
