@@ -30,39 +30,50 @@ CONCEPT_COLUMNS = frozenset(
     {"concept_id", "concept_title", "concept_text", "related_concept", "book", "section", "tags"}
 )
 AS_TEXT = 0  # the first of the readings
+LOOK_AHEAD = 1000  # records past `--limit` that help to tell how a file writes its keys
 WHOLE_NUMBER = re.compile(r"([0-9]{1,9})(?:\.0)?")  # pandas writes 1.0 in a column that has a gap
 repair_concept = lru_cache(256)(repair)  # the questions on one concept stand together
 
 
 @dataclass(frozen=True, kw_only=True)
 class Unsettled(GivenQuiz):
-    """A question whose key may be a number, which only the whole file can explain."""
+    """A question whose key may be a number, or a letter that is also an option's text. Only its file can tell."""
 
     file: str
     is_quoted: bool  # the number is text in a format that also has numbers
     # The letter that the number names as an option's text, as a position from 0 and as one from 1; or "".
     readings: tuple[str, ...]
+    # The same for the key as a letter and as a text. Both name an option in "C" among "C", "Go" and "Java".
+    as_letter: str
+    as_text: str
 
 
 def read_quizzes(source: Source, limit: int | None) -> "Dataset":
     """A `GivenQuiz` for each record, already rejected if the record is not a question."""
     fits: dict[tuple[str, bool], Counter[int]] = defaultdict(Counter)  # how many rows each reading fits
+    lead_of_texts = Counter[str]()  # by file: how many more keys are an option's text than a letter
+    two_ways: set[str] = set()  # the files with a key that is both
 
     def counted(rows: Iterable[Unsettled]) -> Iterator[Unsettled]:
         for row in rows:
             fits[row.file, row.is_quoted].update(reading for reading, letter in enumerate(row.readings) if letter)
+            lead_of_texts[row.file] += bool(row.as_text) - bool(row.as_letter)
+            if row.as_text and row.as_letter:
+                two_ways.add(row.file)
             yield row
 
-    records = islice(read_records(source, STEM_COLUMNS, lenient=True, name_columns=name_columns), limit)
-    rows = dataset_of(counted(map(row_of, records)), Unsettled)
+    records = read_records(source, STEM_COLUMNS, lenient=True, name_columns=name_columns)
+    rows = dataset_of(counted(map(row_of, islice(records, limit))), Unsettled)
     if all(row.reason for row in rows_of(rows, GivenQuiz)):
         first = next(rows_of(rows, GivenQuiz))
         raise InputError(f"{public_value(source)} holds no quiz. Line {first.source_line}: {first.detail}.")
+    if not any(fits.values()) and not two_ways:
+        return rows.remove_columns(["file", "is_quoted", "readings", "as_letter", "as_text"])
+    list(counted(map(row_of, islice(records, LOOK_AHEAD))))
     overall = sum(fits.values(), Counter[int]())
-    if not overall:
-        return rows.remove_columns(["file", "is_quoted", "readings"])
     best = {(file, is_quoted): best_readings(own, overall, is_quoted) for (file, is_quoted), own in fits.items()}
-    return dataset_of((settled(row, best[row.file, row.is_quoted]) for row in rows_of(rows, Unsettled)), GivenQuiz)
+    keyed = (settled(row, best[row.file, row.is_quoted], lead_of_texts[row.file]) for row in rows_of(rows, Unsettled))
+    return dataset_of(keyed, GivenQuiz)
 
 
 def best_readings(own: Counter[int], overall: Counter[int], is_quoted: bool) -> list[int]:
@@ -71,7 +82,9 @@ def best_readings(own: Counter[int], overall: Counter[int], is_quoted: bool) -> 
     return [reading for reading, score in scores.items() if score == max(scores.values())]
 
 
-def settled(row: Unsettled, best: list[int]) -> Unsettled:
+def settled(row: Unsettled, best: list[int], lead_of_texts: int) -> Unsettled:
+    if row.as_text and row.as_letter and lead_of_texts:
+        return replace(row, answer=row.as_text if lead_of_texts > 0 else row.as_letter)
     if not any(row.readings):
         return row
     letters = {row.readings[reading] for reading in best} - {""}
@@ -95,6 +108,7 @@ def row_of(record: Record) -> Unsettled:
     readings = readings_of(given, question)
     if any(readings):
         question = replace(question, answer=str(given.answer))
+    as_letter, as_text = letter_and_text_of(given, question)
     row = Unsettled(
         id=quiz_id(concept_id, question),
         concept_id=concept_id,
@@ -107,6 +121,8 @@ def row_of(record: Record) -> Unsettled:
         file=record.file,
         is_quoted=isinstance(given.answer, str) and not is_spreadsheet(record.file),
         readings=readings,
+        as_letter=as_letter,
+        as_text=as_text,
         **vars(question),
     )
     return row.rejected(verdict) if verdict else row
@@ -147,6 +163,18 @@ def readings_of(given: Given, question: Question) -> tuple[str, ...]:
     by_text = question.answer if question.answer in question.letters else ""
     letters = dict(enumerate(LETTERS[: len(question.options)]))
     return by_text, letters.get(int(written[1]), ""), letters.get(int(written[1]) - 1, "")
+
+
+def letter_and_text_of(given: Given, question: Question) -> tuple[str, str]:
+    """The option that the key names as a letter, and the one that it names as a text. A row's labels leave no doubt."""
+    key = str(given.answer).strip()
+    if given.own_key:
+        return given.own_key, ""
+    if given.has_own_letters and len(key) == 1:
+        return "", ""
+    as_letter = key.upper() if key.upper() in question.letters else ""
+    by_text = dict(zip(question.options, LETTERS, strict=False))
+    return as_letter, by_text.get(key, "")
 
 
 def text_in(value: Any) -> str:

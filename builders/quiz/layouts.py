@@ -32,7 +32,7 @@ KEY_COLUMNS = (*ANSWER_COLUMNS, "correct_option", *INDEX_COLUMNS)
 VAGUE_COLUMNS = ("label", "correct", "gold", "target")  # beside one of the others, these are something else
 CORES_COPIES = ("original_question", "question", "enhanced_question")  # of the stem, some with the concept
 EXPLANATION_COLUMNS = ("explanation", "rationale", "exp")
-OPTION_COLUMN = re.compile(r"(?:op|option|choice|ending)[_ ]?([a-j]|\d)|([a-j])")  # "A", "option_a", "choice1"
+OPTION_COLUMN = re.compile(r"(?:op|option|choice|ending)[_ ]?([a-j]|10|\d)|([a-j])")  # "A", "option_a", "choice1"
 WRONG_OPTION_COLUMN = re.compile(r"(?:distractor|incorrect[_ ]answer)[_ ]?\d")
 
 STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.S)
@@ -46,7 +46,7 @@ class Given:
     """A record's parts, of whatever types it has them in. A missing part is None."""
 
     stem: Any
-    context: Any
+    context: str | None
     options: Any
     labels: list[str]  # the row's own names for its options, if it has any
     answer: Any
@@ -93,7 +93,7 @@ def parts_of(record: Record) -> Given:
     if "original_question" in record.fields and "related_concept" in record.fields:
         used.update(CORES_COPIES)
     options = _from_cell(first(*OPTIONS_COLUMNS))
-    answer = first(*KEY_COLUMNS, *VAGUE_COLUMNS)
+    answer = _one_key(first(*KEY_COLUMNS, *VAGUE_COLUMNS))
     if isinstance(stem, dict) and "stem" in stem:  # ARC's own files
         options = stem.get("choices", options)
         stem = stem["stem"]
@@ -106,9 +106,11 @@ def parts_of(record: Record) -> Given:
             options = [answer, *(record.fields[name] for name in wrong if record.fields[name] not in (None, ""))]
             answer = "A"
     texts, labels = _texts_and_labels(options)
+    with_prose = [name for name in CONTEXT_COLUMNS if _is_prose(record.fields.get(name))]
+    context = first(*with_prose)
     return Given(
         stem=stem,
-        context=first(*CONTEXT_COLUMNS),
+        context="\n\n".join(context) if isinstance(context, list) else context,
         options=texts or None,
         labels=labels,
         answer=answer,
@@ -117,12 +119,25 @@ def parts_of(record: Record) -> Given:
     )
 
 
+def _one_key(answer: Any) -> Any:
+    """A set that allows several keys writes a single one as `[2]`."""
+    if isinstance(answer, list) and len(answer) == 1:
+        return _text(answer[0])
+    return _text(answer)
+
+
+def _is_prose(value: Any) -> bool:
+    """A text, or its paragraphs."""
+    paragraphs = value if isinstance(value, list) else [value]
+    return all(isinstance(paragraph, str) for paragraph in paragraphs)
+
+
 def _option_columns(record: Record) -> dict[str, str]:
     """The name of each column that holds one option, by its letter."""
     matches = [match for match in map(OPTION_COLUMN.fullmatch, record.fields) if match]
     names = {match[1] or match[2]: match[0] for match in matches}
     if all(label.isdigit() for label in names):
-        return {letter: names[label] for letter, label in zip(LETTERS, sorted(names), strict=False)}
+        return {letter: names[label] for letter, label in zip(LETTERS, sorted(names, key=int), strict=False)}
     return {label.upper(): name for label, name in names.items() if label.isalpha()}
 
 

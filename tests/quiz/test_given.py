@@ -19,9 +19,9 @@ BODIES = ["Moon", "Sun", "Mars", "Ceres"]
 LABELLED = [{"text": text, "label": label} for text, label in zip(BODIES, "ABCD", strict=True)]
 
 
-def keys(source):
+def keys(source, limit=None):
     """The text of each row's key, or the key itself if it names no option."""
-    read = rows_of(read_quizzes(source, None), GivenQuiz)
+    read = rows_of(read_quizzes(source, limit), GivenQuiz)
     return [row.options[row.key] if row.answer in row.letters else row.answer for row in read]
 
 
@@ -50,6 +50,7 @@ def write_csv(name, lines):
         {"question": STEM, "options": ["A)Moon", "B)Sun", "C)Mars"], "rationale": "It shines.", "correct": "B"},
         {"question": STEM, "choices": BODIES, "label": "B"},
         {"question": STEM, "choices": BODIES, "answer": "B", "label": "ok"},
+        {"question": STEM, **{f"option{n}": f"Moon {n}" for n in range(1, 10)}, "option10": "Sun", "answer": "J"},
         {"question": STEM, "opa": "Sun", "opb": "Moon", "cop": 0},
         {"question": STEM, "option1": "Moon", "option2": "Sun", "answer": "2"},
         {"question": STEM, "correct_answer": "Sun", "distractor1": "Moon", "distractor2": "Mars"},
@@ -86,6 +87,50 @@ def test_the_file_says_what_a_number_means(answers, expected):
     options = [BODIES, ["2", "3", "1", "4"]]
     records = [{"question": "Which?", "choices": it, "label": key} for it, key in zip(options, answers, strict=True)]
     assert keys(write_lines("set.jsonl", records)) == expected
+
+
+def test_a_position_may_stand_in_a_list():
+    records = [{"query": "Moons?", "choices": ["1", "0", "2", "3"], "gold": [key]} for key in (0, 3)]
+    records.append({"query": STEM, "choices": BODIES, "gold": [1]})
+    assert keys(write_lines("set.jsonl", records)) == ["1", "3", "Sun"]
+
+
+def test_true_and_false_may_be_keys():
+    records = [{"question": "The Moon is a star.", "options": [True, False], "answer": False}]
+    assert keys(write_lines("set.jsonl", records)) == ["False"]
+
+
+@pytest.mark.parametrize(
+    ("options", "key", "other_key", "expected"),
+    [
+        (["C", "Go", "Java"], "C", "Sun", "C"),
+        (["C", "Go", "Java"], "C", "B", "Java"),
+        (["b", "c", "a"], "a", "Sun", "a"),
+        (["b", "c", "a"], "a", "b", "b"),
+    ],
+)
+def test_the_file_says_whether_a_key_is_a_letter_or_a_text(options, key, other_key, expected):
+    records = [
+        {"question": "Which?", "options": options, "answer": key},
+        {"question": STEM, "options": BODIES, "answer": other_key},
+    ]
+    assert keys(write_lines("set.jsonl", records)) == [expected, "Sun"]
+
+
+def test_a_limit_changes_no_key():
+    records = [{"question": "Moons?", "choices": ["1", "4", "2", "3"], "answer": 3}]
+    records.append({"question": "Rings?", "choices": ["4", "5", "6", "7"], "answer": 2})
+    records.append({"question": STEM, "choices": ["Sun", "Moon"], "answer": 0})
+    source = write_lines("set.jsonl", records)
+    assert keys(source, limit=2) == keys(source)[:2] == ["3", "6"]
+
+
+def test_only_prose_goes_before_the_stem():
+    base = {"question": STEM, "options": BODIES, "answer": "B"}
+    records = [base | {"context": ["It is noon.", "Look up."]}, base | {"context": {"exam": "mock"}}]
+    first, second = build(write_lines("set.jsonl", records))
+    assert first["question"] == f"It is noon.\n\nLook up.\n\n{STEM}"
+    assert (second["question"], second["context"]) == (STEM, {"exam": "mock"})
 
 
 def test_each_file_of_a_folder_may_count_in_its_own_way():
