@@ -25,7 +25,8 @@ COMMAND = re.compile(r"\\[A-Za-z]+")
 LETTER = re.compile(r"[A-Za-z]")
 LONE_LETTER = re.compile(r"(?<![A-Za-z\\'’])[A-Za-z](?![A-Za-z])")  # the n of "2n + 1"
 MATHS = re.compile(r"\$[^$]+\$|\\\(.+?\\\)")
-OPERATOR = re.compile(r"[-+*/^]|\\frac")
+FORMULA_IN_PROSE = re.compile(r"√?\d+(?:\.\d+)?(?: ?[/÷^] ?-?\d+(?:\.\d+)?)*[!%²³]?")  # "2^10", "6 / 8", "5!"
+BARE = re.compile(r"-?[\d.]+|\\?[A-Za-z]+")  # "2.5", "n"
 
 
 def has_open_form(question: Question) -> bool:
@@ -35,16 +36,28 @@ def has_open_form(question: Question) -> bool:
     if not read_value(key) or PICKS_AMONG_OPTIONS.search(question.question):
         return False
     variables = set(LETTER.findall(COMMAND.sub("", key))) - {"e", "i"}
-    if variables and not _suits_variables(variables, key, question.question):
+    if variables and not _suits_variables(variables, question.question):
+        return False
+    if _holds_the_key(question.question, key):
         return False
     # Options that differ only in form, as when a fraction is to be reduced, ask for what the reward cannot see.
     return len([option for option in question.options if agree(option, key)]) == 1
 
 
-def _suits_variables(variables: set[str], key: str, stem: str) -> bool:
+def _suits_variables(variables: set[str], stem: str) -> bool:
     if not variables <= set(LONE_LETTER.findall(stem)):  # a letter that the stem does not bring in may be a unit
         return False
-    if len([letter for letter in variables if letter.isupper()]) > 1:  # matrices do not commute
-        return False
-    # Where an expression is to be expanded or factored, a copy of it would earn the reward.
-    return not any(OPERATOR.search(maths) and agree(maths, key) for maths in MATHS.findall(stem))
+    return len([letter for letter in variables if letter.isupper()]) <= 1  # matrices do not commute
+
+
+def _holds_the_key(stem: str, key: str) -> bool:
+    """Where a value is to be worked out, expanded or converted, a copy of it would earn the reward."""
+    formulas = [*MATHS.findall(stem), *FORMULA_IN_PROSE.findall(stem)]
+    equal = [formula for formula in formulas if agree(formula, key)]
+    # The 2 of "2 of 4 are sold; how many are left?" is the key by chance.
+    return any(not (_is_bare(formula) and _is_bare(key)) for formula in equal)
+
+
+def _is_bare(text: str) -> bool:
+    value = read_value(text)
+    return bool(value and BARE.fullmatch(value.text))

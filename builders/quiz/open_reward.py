@@ -46,9 +46,10 @@ STYLED = re.compile(r"\\(?:text(?:bf|rm)?|math(?:bf|rm)|boldsymbol)\s*\{([^{}]*)
 UNIT = re.compile(r"(?<=[\d}])\s*\\text\s*\{\s*([A-Za-z]+)\s*\}$")  # "5 \text{ packets}"
 SCALES = {"k", "m", "b", "dozen", "hundred", "thousand", "million", "billion", "trillion", "percent", "squared"}
 DECORATION = re.compile(r"\\(?:left|right|displaystyle|quad)\b|\\[ ,;:()$]|[$€£~]")
-NAMED = re.compile(r"([A-Za-z]|\\[a-z]+)\s*=(.*)")  # "x = 2"
+NAMED = re.compile(r"(\\?[A-Za-z]+(?:_\w|_\{\w+\})?(?:\^?\*|\^\{\*\})?)\s*=(.*)")  # "x = 2", "MC = 2", "Q_d^* = 2"
 GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?![\d,])")  # "1,200"
-SCIENTIFIC = re.compile(r"(-?\d+(?:\.\d+)?)[eE](-?\d+)")  # "1.5e3"
+THIN_SPACE = re.compile(r"(?<=\d)\\,(?=\d{3}(?!\d))")  # "1\,200"
+SCIENTIFIC = re.compile(r"(-?\d+(?:\.\d+)?)[eE]([-+]?\d+)")  # "1.5e3"
 MIXED = re.compile(r"(-?)(\d+)(?: ?(\\frac\{\d+\}\{\d+\})| (\d+/\d+))")  # "2\frac{1}{2}", "2 1/2"
 BARE_FRACTION = re.compile(r"\\frac ?(\d) ?(\d)")  # "\frac12"
 BARE_FUNCTION = re.compile(r"(?<![\\A-Za-z])(sqrt|ln|exp|pi)(?![A-Za-z])")  # "sqrt(2)"
@@ -58,7 +59,9 @@ NUMBER = re.compile(r"[0-9]*\.?[0-9]+")
 PLAIN_NUMBER = re.compile(r"-?(?:[\d.]+(?:/\d+)?|\\frac\{-?\d+\}\{\d+\}) ?%?")  # "-3", "1/2"
 WORK_LEFT = re.compile(r"[\d)}] *(?:[-+]|\*(?! *10\^))")  # "2 + 3", but not "2 * 10^3"
 VARIABLE = re.compile(rf"(?:[A-Za-z]|{GREEK})(?:_.+)?")  # "x", "\mu_1"
-BETWEEN_BOXES = re.compile(r"[ ,$/]*(?:(?:\\text\{ ?)?(?:or|and)(?: maybe)? ?\}?)?[ $]*")  # "\boxed{1} or \boxed{2}"
+LAYOUT = re.compile(r"\\(?:q?quad|text|\W)")  # "\quad", "\)"
+# "\boxed{1}, \boxed{2}", "x = \boxed{1} or x = \boxed{2}"; but not "and so", or "and y =", which lead to a result.
+BETWEEN_BOXES = re.compile(r"[ ,;$/]*|\W*(?:or\b(?:\W+\w+)?|and(?: maybe|/or)?)\W*")
 
 
 class Value(NamedTuple):
@@ -168,6 +171,7 @@ def whole_number(value: Decimal) -> int:
 
 
 def plainly_spelled(text: str) -> str:
+    text = THIN_SPACE.sub(",", text)
     text = DECORATION.sub(" ", text.replace("\\!", "")).strip().removesuffix(".")
     unit = UNIT.search(text)
     if unit and unit[1].lower() not in SCALES:
@@ -199,7 +203,8 @@ def read_value(text: str) -> Value | None:
     name = None
     named = NAMED.fullmatch(text)
     if named:
-        name, text = named.groups()
+        name = named[1].replace("{", "").replace("}", "")
+        text = named[2]
     if WORD.search(text):
         return None
     expression = as_expression(text.removesuffix("%").strip())
@@ -258,7 +263,7 @@ def split_box(text: str) -> tuple[str, str]:
 def final_answers(text: str) -> list[str]:
     """What the last box holds, and the one before it if they stand side by side."""
     boxes = [split_box(piece) for piece in text.rsplit(BOX, 2)[1:]]
-    if len(boxes) == 2 and not BETWEEN_BOXES.fullmatch(boxes[0][1]):
+    if len(boxes) == 2 and not BETWEEN_BOXES.fullmatch(LAYOUT.sub(" ", boxes[0][1])):
         del boxes[0]
     return [content for content, _ in boxes]
 

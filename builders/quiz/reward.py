@@ -9,9 +9,14 @@ from typing import Any
 
 LETTERS = "ABCDEFGHIJ"
 BOX = "\\boxed"
-STYLE = re.compile(r"\\(?:text(?:bf|rm|it|sf|tt)?|math(?:bf|rm|it|sf)|boldsymbol|mbox|left|right)\b|\\[()]|[{}$*`]")
+STYLE = re.compile(  # "\textbf{B}", "{\rm B}", "**B**", and the backslash of "5\%"
+    r"""\\(?:(?:text|math)?(?:bf|rm|it|sf|tt|normal)|text|\w+style|boldsymbol|mbox|left|right)\b
+    | \\[()\[\]] | \\(?=[%$&\#_]) | [{}$*`]""",
+    re.X,
+)
 SPACE = re.compile(r"(?:\\[ ,;:!]|\\q?quad\b|\s)+")
-BETWEEN_BOXES = re.compile(r"[ ,/&]*(?:(?:or|and)(?: maybe)? ?)?")  # "\boxed{A} or \boxed{B}"
+JOINS_BOXES = re.compile(r"\W*(?:or\b(?:\W+\w+)?|and(?: maybe|/or)?)\W*")  # "(or possibly"; but not "and so"
+LISTS_BOXES = re.compile(r"[ ,;/&]*")  # "\boxed{A}, \boxed{B}"
 CHOICE = re.compile(  # "B", "(b)", "Option B", "B. 2", "(B) 2"
     r"""(?i:(?:the\ )?(?:correct\ )?(?:answer|option|choice)(?:\ is)?:?\ ?)?
     [(\[]?(?P<letter>[A-J]|[a-j](?=[.)]|$))
@@ -59,7 +64,9 @@ def last_boxed(text: str) -> str | None:
     if boxes[0]:
         earlier, between = boxes[0]
         on_one_line = "\n" not in text.rsplit(BOX, 2)[1]
-        if earlier != last and BETWEEN_BOXES.fullmatch(between) and (between or on_one_line):
+        is_listed = LISTS_BOXES.fullmatch(between) and (between or on_one_line)
+        leads_to_its_letter = between != "or" and read_choice(last) and not CHOICE.fullmatch(earlier)  # "2", "B"
+        if earlier != last and not leads_to_its_letter and (is_listed or JOINS_BOXES.fullmatch(between)):
             return f"{earlier} or {last}"
     return last
 
@@ -82,7 +89,10 @@ def read_choice(answer: str, options: Sequence[str] = ()) -> str | None:
     spellings = {squeezed(choice["text"]), squeezed(text), squeezed(text).removeprefix("(").removesuffix(")")}
     if not text or texts.get(letter) in spellings:
         return letter
-    if spellings & {*texts.values()} or squeezed(answer) in texts.values() or ANOTHER_CHOICE.search(text):
+    others = {it for other, it in texts.items() if other != letter}
+    if (spellings | {squeezed(answer)}) & others or ANOTHER_CHOICE.search(text):
+        return None
+    if any(squeezed(part) in others for part in text.split(" or ")):  # "B. 2 or 3"
         return None
     if choice["mark"] or NUMERIC.fullmatch(text):
         return letter

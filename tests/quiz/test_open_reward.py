@@ -36,6 +36,10 @@ def score(answer, key):
         ("n(n-1)/2", r"$\frac{n^2-n}{2}$"),
         (r"\lambda_1 \cdot 2", r"$2\lambda_1$"),
         ("x = 4", "4"),
+        *((f"{name} = 40", "40") for name in ("x_1", "MC", "Q^*", "Q_{d}^{*}", r"\text{GDP}")),
+        ("x_{1} = 4", "$x_1 = 4$"),
+        (r"1\,200", "1200"),
+        ("6.02e+23", r"$6.02 \times 10^{23}$"),
         (r"1.5 \times 10^{-3}", "0.0015"),
         (r"\sqrt{2} + 1", r"$1 + \sqrt{2}$"),
         (r"\textbf{7}", "7."),
@@ -69,6 +73,7 @@ def test_equal_values_agree(answer, key):
         (r"5 \text{ million}", "5"),
         (r"0.25\%", "25%"),
         ("y = 2", "x = 2"),
+        ("x_1 = 2", "x_2 = 2"),
         ("y", "$x$"),
         ("x_1", "$x_2$"),
         ("x^2", "$2x$"),
@@ -90,6 +95,17 @@ def test_only_the_last_box_counts():
     assert compute_score("", r"First \boxed{2}. No, it is \boxed{1}", "2") == 0
     assert compute_score("", r"\boxed{2}, or rather \boxed{2", "2") == 0
     assert compute_score("", "It is 2.", "2") == 0
+
+
+@pytest.mark.parametrize(
+    ("between", "expected"),
+    [
+        *((it, 0) for it in [r"\) or \(", "\n\\]\nor\n\\[\n", r" \quad \text{or} \quad ", "** or **", " or x = "]),
+        *((it, 1) for it in ["\n", "\n\\]\n\\[\n", ", and so ", " and y = ", r" \implies "]),
+    ],
+)
+def test_two_boxes_are_a_hedge_in_any_markup(between, expected):
+    assert compute_score("", rf"\boxed{{1}}{between}\boxed{{2}}", "2") == expected
 
 
 @given(st.fractions(max_denominator=999, min_value=-9999, max_value=9999), st.integers(1, 9))
@@ -118,6 +134,12 @@ def test_no_reply_makes_the_reward_raise(pieces):
         ("What is the charge?", (r"$6.25 \times 10^{-18}$", "$1$"), True),
         ("What is the change?", ("-3", "3"), True),
         ("Expand $(x+1)^2$.", ("$x^2+2x+1$", "$x^2+1$"), False),
+        ("What is 2^10?", ("1024", "512"), False),
+        (r"What is $\sqrt{49}$?", ("7", "9"), False),
+        (r"What is $\binom{5}{2}$?", ("10", "20"), False),
+        ("Write 6/8 in its lowest terms.", ("3/4", "2/3"), False),
+        ("Write 0.25 as a percentage.", ("25%", "4%"), False),
+        ("If 2 of 4 are sold, how many are left?", ("2", "3"), True),
         ("What is $2 + 3$?", ("$5$", "$6$"), True),
         ("How else can 5 threes be added?", ("5+5+5", "5+3"), False),
         ("How are $n$ and $m$ related?", ("$n = m$", "$n > m$"), False),

@@ -30,6 +30,10 @@ from builders.quiz.reward import compute_score
         (r"$\boxed{A}$ or $\boxed{B}$", 0),
         (r"\boxed{A}, \boxed{B}", 0),
         (r"\boxed{B} \boxed{B}", 1),
+        *((rf"\boxed{{{it}}}", 1) for it in [r"\displaystyle B", r"{\rm B}", r"\bf B", r"\textnormal{B}"]),
+        *((rf"\boxed{{A}}{it}\boxed{{B}}", 0) for it in [r"\] or \[", " (or possibly ", " and/or ", "; "]),
+        *((rf"\boxed{{2}}{it}\boxed{{B}}", 1) for it in [" ", "$, $", ", and thus ", ", or option "]),
+        (r"\boxed{3} or \boxed{B}", 0),
     ],
 )
 def test_only_the_key_alone_in_the_last_box_scores(text, score, truth):
@@ -40,6 +44,15 @@ def test_only_the_key_alone_in_the_last_box_scores(text, score, truth):
 def test_a_choice_is_checked_against_the_options_where_they_are_given(box, score):
     extra_info = {"options": ["1", "$2$", "$3$", "Both A and C"]}
     assert compute_score("math_mcq", rf"\boxed{{{box}}}", ["D"], extra_info) == score
+
+
+@pytest.mark.parametrize(
+    ("box", "score"),
+    [(r"A. 5\%", 1), (r"A. 10\%", 0), (r"C. \$5", 1), (r"C. \$10", 0), (r"A. 5\% \text{ or } 10\%", 0)],
+)
+def test_another_options_text_is_seen_in_latex_and_in_a_hedge(box, score):
+    extra_info = {"options": ["5%", "10%", "$5", "$10"]}
+    assert compute_score("math_mcq", rf"\boxed{{{box}}}", box[0], extra_info) == score
 
 
 def test_the_file_runs_with_the_standard_library_alone():
