@@ -6,7 +6,7 @@ from builders.quiz.reward import last_boxed, read_choice, squeezed, unstyled
 from builders.quiz.types import LETTERS
 
 STATED = re.compile(r"(?i:answer|correct (?:option|choice))(?: is)?[\s:*]{1,5}([^\n]{1,200})")  # "The answer is B."
-NO_SINGLE_OPTION = re.compile(r"(none|several)(?: of the \w+(?: options)?)?", re.I)
+NO_SINGLE_OPTION = re.compile(r"(none|several)(?: of the(?:se| \w+)(?: options)?)?", re.I)
 SEVERAL_LETTERS = re.compile(r"[A-J](?:\s*(?:,|and|or|&)\s*[A-J])+")  # "A, C"
 
 
@@ -17,7 +17,7 @@ def read_vote(text: str, options: tuple[str, ...]) -> str | None:
         stated = STATED.findall(text) or [text]
         answer = unstyled(stated[-1])
     if word := NO_SINGLE_OPTION.fullmatch(answer):
-        return word[1].lower()
+        return _option_that_says(answer, options) or word[1].lower()
     if SEVERAL_LETTERS.fullmatch(answer):
         return "several"
     letters = list(LETTERS[: len(options)])
@@ -26,3 +26,12 @@ def read_vote(text: str, options: tuple[str, ...]) -> str | None:
         return letter
     by_text = [it for it, option in zip(letters, options, strict=True) if squeezed(option) == squeezed(answer)]
     return by_text[0] if len(by_text) == 1 else None
+
+
+def _option_that_says(answer: str, options: tuple[str, ...]) -> str | None:
+    """The vote "none" agrees with "None of the above". It is the value `None` only if it is spelled so."""
+    for letter, option in zip(LETTERS, map(unstyled, options), strict=False):
+        phrase = NO_SINGLE_OPTION.fullmatch(option)
+        if option == answer or (phrase and " " in option and answer.lower().startswith(phrase[1].lower())):
+            return letter
+    return None

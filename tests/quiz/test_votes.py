@@ -24,3 +24,18 @@ from builders.quiz.votes import read_vote
 )
 def test_votes_as_models_write_them(text, vote):
     assert read_vote(text, ("$3$", "$4$", r"$\frac{1}{2}$", "five")) == vote
+
+
+@pytest.mark.parametrize(
+    ("box", "option", "vote"),
+    [
+        ("none", "None of the other options", "B"),
+        (r"\text{None of the above}", "None of these.", "B"),
+        (r"\text{None}", "`None`", "B"),
+        ("none", "`None`", "none"),
+        ("several", "None of the above", "several"),
+        ("none", "None of the cells divide", "none"),
+    ],
+)
+def test_a_vote_for_none_may_be_an_option(box, option, vote):
+    assert read_vote(rf"\boxed{{{box}}}", ("0", option)) == vote
