@@ -27,7 +27,9 @@ VERBATIM = (
     r"""(?:(?<=[(\[=])|(?<=[=+] )|(?<=['"], ))[bfr]?(?:'[^'$\n]{1,80}+'|"[^"$\n]{1,80}+")(?!\w)""",  # len('a\nb')
     r"""(?<![\w'"])['"]\w{0,20}+(?:\\[nrt]\w{0,20}+){1,9}+['"]""",  # "a\nb"
     r"\b[C-Z]:(?!\\n[^a-z])(?:\\[\w.-]++(?: [A-Z]\w*+(?=\\))?)++",  # C:\new\table
-    r"(?<=[a-z] )\\n(?= [a-z]{2}|[?,])",  # What does \n mean?
+    r"(?<=[a-z] )\\n(?= [a-z]{2}|[?,]|\.?\Z)",  # What does \n mean?
+    r"\A\\n(?= [a-z]{2})",  # \n is a newline
+    r"""\\n(?=["'][;,)\]]|["'] ?<<|\])""",  # cout << "Good day\n"; and [^\n]
 )
 BACKSLASHES = re.compile("|".join([*VERBATIM, r"(?P<slashes>\\++)(?P<word>[a-zA-Z]*)"]))
 HALVED_ROW_BREAK = re.compile(r"(?<![\\,])(?<!, )\\(?=[\d\n-]|[a-z](?![a-zA-Z{])|(?<= \\) (?!\s*+\\text))")  # "2 \ 3"

@@ -18,8 +18,8 @@ FIELD = re.compile(
 FIELD_NAMES = {"q": "question", "tag": "tags", "choices": "options", "rationale": "solution", "reasoning": "solution"}
 NUMBERED = re.compile(r"[#*\s]*+\d++[.)](?:\*\*)?\s")  # "2. What is"
 SECOND_LABEL = re.compile(r"\bB[.):、 ]", re.I)
-OPENING_FENCE = re.compile(r"(`{3,})[\w+#.-]*+[ \t]*+$")
-OUR_OWN_FIELD = re.compile(r"[#*\d. ]{0,6}(?<!  )(?:Question|Explanation)(?: \d+)?\**(?::|$)")
+OPENING_FENCE = re.compile(r"(`{3,}) ?[\w+#.-]*+[ \t]*+$")  # "```c++"
+OUR_OWN_FIELD = re.compile(r"[#*\d. ]{0,6}(?<!  )(?P<name>Question|Explanation)(?: \d+)?\**(?::|$)")
 
 
 @dataclass
@@ -43,21 +43,27 @@ def _lines(reply: str) -> list[str]:
     physical = reply.split("\n")
     lines = []
     start = 0
+    in_question = False
     while start < len(physical):
-        end = _end_of_code(physical, start)
+        label = FIELD.match(physical[start])
+        if label:
+            in_question = _name(label) == "question" and bool(physical[start][label.end() :].strip())
+        end = _end_of_code(physical, start, in_question)
         lines.append("\n".join(physical[start:end]))
         start = end
     return lines
 
 
-def _end_of_code(lines: list[str], start: int) -> int:
+def _end_of_code(lines: list[str], start: int, in_question: bool) -> int:
     opening = OPENING_FENCE.search(lines[start]) if "```" in lines[start] else None
     if opening and lines[start].count("```") == 1:
         for at in range(start + 1, len(lines)):
             text = lines[at].strip()
             if text == opening[1]:
                 return at + 1
-            if opening[1] in text or OUR_OWN_FIELD.match(lines[at]):  # never closed, or a fence around the quiz itself
+            own = OUR_OWN_FIELD.match(lines[at])
+            is_our_field = own and (own["name"] == "Explanation" or not in_question)
+            if opening[1] in text or is_our_field:  # never closed, or a fence around the quiz itself
                 break
     return start + 1
 

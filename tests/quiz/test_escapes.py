@@ -31,6 +31,10 @@ UNDOUBLEABLE = [
     r"$\begin{aligned} x &= 1 \\[2pt] y &= 2 \end{aligned}$",
     r"$\begin{pmatrix} cos t\\sin t \end{pmatrix}$",
     r"What does `print('a\nb')` show?",
+    r'What does cout << "Good day\n"; write?',
+    r"[^\n]+",
+    r"It ends with \n",
+    r"\n is a newline",
     "Steps:\n\tan indented line\n\tto follow",
 ]
 

@@ -17,6 +17,7 @@ STEMS = [
     "Given\n```\nGET / HTTP/1.1\nConnection: close\nDate: today\n```\nhow many headers are there?",
     "```go\nfunc f() {\n\ttext := 1\n\ttimes := $HOME\n}\n```\nHow many names?",
     "Costs are:\n\n| Units | Cost |\n|---|---|\n| 1 | $5 |\n| 2 | $8 |\n\nAt how many units is the mean lowest?",
+    "What is printed?\n``` python\nprint(2)\n```",
     "Units Cost\n----------\n1     5\nHow many rows?",
     "Which hold?\nI. A ring has a zero.\nII. Every field is a ring.",
     "What does this show?\n````md\n```python\nx\n```\n````",
@@ -88,6 +89,13 @@ def test_a_question_that_is_not_whole_is_reported(old, new, detail):
     before, spoiled, after = read_reply(f"{written(PLAIN)}\n\n{written(PLAIN).replace(old, new)}\n\n{written(PLAIN)}")
     assert before.question == after.question == PLAIN
     assert spoiled.fault.reason == "malformed" and detail in spoiled.fault.detail
+
+
+@pytest.mark.parametrize("fence", ["", "```\n"])
+def test_a_question_inside_a_stems_code_is_no_new_question(fence):
+    question = Question("How many keys?\n```yaml\nQuestion: why\nAnswer: 2\n```", NUMBERS, "B", "It is two.", ("code",))
+    drafts = read_reply(f"{fence}{written(question)}\n\n{written(PLAIN)}\n{fence}")
+    assert [draft.question for draft in drafts] == [question, PLAIN]
 
 
 def test_a_fence_that_is_never_closed_spoils_no_other_question():
