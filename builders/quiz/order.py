@@ -35,6 +35,7 @@ FIRST_ITEM = re.compile(r"(?:A[.):、]|a\))(?<![^\s(]..)(?<!\S\(..)")
 SECOND_ITEM = re.compile(r"(?:B[.):、]|b\))(?<![^\s(]..)(?<!\S\(..)")
 OPTION_A = re.compile(rf"\b(?i:{OPTION}) A\b")
 LETTER_AS_TEXT = re.compile(r"\\(?:boxed|text|textbf)\{\(?([A-J])\b")  # "\textbf{(B) 2}"
+MAYBE_AN_ARTICLE = re.compile(r'(?:(?<=: )A [(*"]*|\bA \()')  # ": A red", "A (red)"
 NEARBY = 30  # characters that hold the next word
 WORD_BEFORE = re.compile(r"[A-Za-z]{4,} $")
 JOINED = re.compile(  # "a and b", "Nether A nor B", "Both 1 and 2"
@@ -162,6 +163,8 @@ def _explanation_has_doubt(question: Question) -> bool:
     followed = {reference.at for reference in found}
     if any(it.start(1) not in followed for it in LETTER_AS_TEXT.finditer(question.explanation)):
         return True
+    if any(it.start() not in followed for it in _first_option_with_its_letter(question)):
+        return True
     prose = prose_of(question.explanation)
     letters = [it for it in capitals(prose) if it[0] in question.letters and it.start() not in followed]
     if not all(_is_named_in(question, prose, letter.start()) for letter in letters):
@@ -170,6 +173,13 @@ def _explanation_has_doubt(question: Question) -> bool:
     if any(letter[0].strip("'").upper() in question.letters for letter in SMALL_LETTER.finditer(rest)):
         return True
     return _names_an_option(rest) or bool(BY_PLACE_ALONE.search(rest.lower()))
+
+
+def _first_option_with_its_letter(question: Question) -> list[re.Match[str]]:
+    """In "Ans: A (red)", the A would pass for the article."""
+    found = MAYBE_AN_ARTICLE.finditer(question.explanation)
+    text = question.options[0].lower()
+    return [it for it in found if question.explanation[it.end() :].lower().startswith(text)]
 
 
 def _blanked(text: str, places: set[int]) -> str:

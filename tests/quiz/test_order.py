@@ -69,6 +69,8 @@ def test_options_that_name_options():
         "Option c is cold.",
         "Red is warm; b) and c) are not.",
         "Answer: a.",
+        "Ans: A (red)",
+        "Ans: A Red, as it is warm.",
         "Ans. is 'c'",
         "Choice 2 is correct",
         r"So $\textbf{(A) red}$.",
