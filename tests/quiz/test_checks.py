@@ -482,3 +482,23 @@ def test_code_that_differs_in_layout_or_case_is_no_duplicate():
     codes = ["if x:\n    f()\n    g()", "if x:\n    f()\ng()", "if x:\n    Foo()", "if x:\n    foo()"]
     questions = [Question(f"What is called?\n```\n{code}\n```", ("f", "g"), "A", "") for code in codes]
     assert len({key for question in questions for key in duplicate_keys(question)}) == len(codes)
+
+
+def test_code_in_the_stem_has_its_own_arithmetic_and_spellings():
+    assert verdict("What is the output?\n```python\nprint(1 / 2)\n```", ("0.5", "1/2", "0")) is None
+    assert verdict("What is `5 ^ 3` in Python?", ("6", "125"), explanation="So 5 ^ 3 = 6.") is None
+
+
+@pytest.mark.parametrize(
+    ("stem", "reason"),
+    [
+        ("Why does the passage suggest that rent rises?", "not_standalone"),
+        ("What is the main idea of the passage?", "not_standalone"),
+        ("In the passage's example, which host sends first?", "not_standalone"),
+        ("How does the passage of time affect a bond's price?", None),
+        ("Air flows through a square passage of side 2. What is the area of the passage?", None),
+        ("Rent is a price.\nWhat is the main idea of the passage?", None),
+    ],
+)
+def test_a_passage_that_nothing_introduces(stem, reason):
+    assert verdict(stem) == reason

@@ -35,6 +35,10 @@ CITES_PASSAGE = re.compile(
     rf"|\b(?:the|this) (?:{PASSAGE}|author) {SAYS}"
     rf"|\b{CITING} (?:the|this) (?:passage|excerpt)\b(?! (?:of|through|from|between)\b)"  # whatever word comes next
 )
+# Nothing says which passage: "does the passage suggest", "the passage's example", "the main idea of the passage?"
+BARE_PASSAGE = re.compile(
+    r"\bdoes the (?:passage|excerpt) (?!(?:of|through|from|between|to|in)\b)|\bthe (?:passage|excerpt)(?:['’]s|[,.?:])"
+)
 CITES_OBJECT = re.compile(  # "the figure above", "the given matrix", "as stated above"
     rf"\b(?:the {GIVEN} (?:{PICTURE}|{OBJECT})|the (?:{PICTURE}|{OBJECT}) (?:above|provided)|{SHOWN} (?:above|earlier)"
     r"|in the (?:figure|diagram|example)|according to the (?:theorem|lemma|corollary))(?= ?[,.?])"
@@ -76,6 +80,8 @@ def _pointer(text: str, stem: str) -> re.Match[str] | None:
     patterns = [CITES_BOOK]
     if not _may_be_the_passage(stem):
         patterns.append(CITES_PASSAGE)
+        if text is stem and stem.count("passage") < 2:  # "Air flows through a passage. How wide is the passage?"
+            patterns.append(BARE_PASSAGE)
     if text is stem and PLAIN_SENTENCE.fullmatch(stem):
         patterns.append(CITES_OBJECT)
     for pattern in patterns:
