@@ -154,6 +154,15 @@ def test_english_is_a_drift_in_a_spanish_chat():
     assert reason("Of course, sit down by the fire while the water boils.", **SPANISH) == "language"
 
 
+@pytest.mark.parametrize(
+    ("opener", "expected"), [("Hi Seraphina", None), ("uwu *nuzzles*", None), ("Привет", "language")]
+)
+def test_a_word_or_two_set_no_language_but_by_their_script(opener, expected):
+    reply = Draft("She rolls up the chart and looks at you.", prompt=[{"role": "user", "content": opener}])
+    fault = first_fault(CHECKS, reply)
+    assert (fault and fault.reason) == expected
+
+
 def test_neither_a_script_nor_a_lax_chat_excuses_a_dangling_word():
     assert reason("她转身走向窗户然后", user="有茶吗？") == "unfinished"
     assert reason("sure come in and", earlier="yeah the door is open") == "unfinished"

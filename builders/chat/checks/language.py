@@ -63,6 +63,8 @@ def new_language(draft: Draft) -> str:
         return ""
     if len(dialogue) < 2 * SHORTEST_SAMPLE:
         dialogue = f"{dialogue} {draft.system_prompt()}"
+    if len(dialogue) < SHORTEST_SAMPLE and not OTHER_SCRIPT.search(dialogue):  # "Hi Aiko!" is in no language
+        return ""
     for passage in dict.fromkeys((draft.answer, first, last)):
         if len(passage) >= SHORTEST_SAMPLE and has_new_vocabulary(passage, dialogue):
             language = language_if_other(passage, dialogue)
