@@ -148,7 +148,7 @@ def text_of(fields: Fields) -> str:
         if content is not None:
             return part_text(content)
     if fields.keys().isdisjoint(TEXT_FIELDS):
-        raise Rejected("malformed", "no value or content")
+        raise Rejected("malformed", f"no value or content (it has: {', '.join(fields) or 'no fields'})")
     return ""
 
 

@@ -17,7 +17,7 @@ def alternating(history: list[Message]) -> list[Message]:
         if role == SYSTEM and last_role not in ("", SYSTEM):
             role = USER
             message = {"role": USER, "content": message["content"]}
-        if role == last_role:
+        if messages and role == last_role:  # an unreadable message has no role
             messages[-1] = {"role": role, "content": f"{messages[-1]['content']}\n\n{message['content']}"}
             continue
         if role == ASSISTANT and last_role != USER:

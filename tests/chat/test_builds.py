@@ -81,6 +81,12 @@ def test_each_shape_of_source_gives_its_turns(build, case, originals, reasons):
     assert [row["reason"] for row in rows("rejected")] == reasons
 
 
+@pytest.mark.parametrize("message", ["just text", {"msg": "Hello"}, {"content": "Hello"}])
+def test_a_chat_that_opens_with_an_unreadable_message_is_one_rejected_row(build, message):
+    built = build(source=write_lines("chats.jsonl", [{"messages": [message]}, *chats(1)]))
+    assert (len(built["train"]), list(built["rejected"]["reason"])) == (1, ["malformed"])
+
+
 def test_a_final_user_turn_is_answered_on_request(build):
     build(source=[CASES / "prompt-only.jsonl", CASES / "trailing-user.jsonl"], answer_last=True, turns="last")
     assert [(row["prompt"][-1]["content"], row["original"]) for row in rows()] == [
