@@ -33,6 +33,8 @@ MOST_LEADING_BAD_ROWS = 1000
 
 def read_chats(source: Source) -> Iterator[SourceChat]:
     """A row that cannot be read is a chat with a fault. A source with nothing else is an error."""
+    if isinstance(source, str) and source.lower().endswith(".png"):
+        raise no_chats(source)
     by_file = groupby(read_records(source, HEADERS, lenient=True), key=lambda record: record.file)
     chats = (chat for _, records in by_file for chat in chats_in_file(records))
     bad_rows: list[SourceChat] = []
@@ -47,7 +49,11 @@ def read_chats(source: Source) -> Iterator[SourceChat]:
             break
     if bad_rows and bad_rows[0].fault:
         raise InputError(bad_rows[0].fault.detail)
-    raise InputError(f"{source} has no chats. Give a character card with --card, and its chats with --source.")
+    raise no_chats(source)
+
+
+def no_chats(source: Source) -> InputError:
+    return InputError(f"{source} has no chats. Give a character card with --card, and its chats with --source.")
 
 
 def chats_in_file(records: Iterable[Record]) -> Iterator[SourceChat]:

@@ -37,12 +37,10 @@ class Rewrite(Step):
         self.scorer = Scorer(run) if run.uses(SCORER) else None
         self.trial = None if settings.no_reasoning else ReasoningTrial(turn_counts, run.journal, self.model)
         self.draws = settings.attempts + settings.best_of - 1
-        self.guide = ""
+        self.guide = settings.guide_text()  # sent bare: a teacher told not to discuss it thinks aloud about that
         own: list[Check] = []
-        guide = settings.guide_text()
-        if guide:
-            self.guide = run.prompt("guide", "guide").text(guide=guide)
-            own.append(TalksAboutGuide(guide))
+        if self.guide:
+            own.append(TalksAboutGuide(self.guide))
         if settings.ban:
             own.append(Ban(Path(settings.ban).expanduser()))
         self.checks = [*CHECKS, *own, *checks]

@@ -205,6 +205,7 @@ def test_the_guide_steers_the_teacher_only(server, build, from_file):
         ({"guide": "missing.txt"}, "missing.txt"),
         ({"ban": "missing.txt"}, "missing.txt"),
         ({"card": "missing.png"}, "missing.png"),
+        ({"source": "Mira.PNG"}, "with --card"),
         ({"best_of": 3}, "--scorer"),
         ({"formats": "tokenized", "tokenizer": SMALL_MODEL, "max_length": 8}, "--max-length"),
     ],

@@ -259,6 +259,9 @@ def test_talk_of_the_guide_is_a_fault_and_obeying_it_is_not():
     check = TalksAboutGuide("Never write for the user; about 200 words. Mention the red lantern by the door.")
     for reasoning in ("I must never write for the user.", "Aim at 200 words.", "The guidelines want it short."):
         assert check(draft("She nods.", reasoning)).reason == "mentions_guide"
+    for reasoning in ("Keep it brief, as per the instructions.", "That is within the word limit."):
+        assert check(draft("She nods.", reasoning)).reason == "mentions_guide"
+    assert check(draft("She reads the instructions on the tin.")) is None
     assert check(draft("She nods. (About 200 words.)")).reason == "mentions_guide"
     assert check(draft("The guide lifts the red lantern.", "The user is cold, so she offers tea.")) is None
     assert check(draft("She nods.", "Never write for the user.", system="Never write for the user.")) is None

@@ -15,6 +15,7 @@ NAMES_THE_GUIDE = re.compile(
     r"\b(?:guidelines?|(?:style|writing) guide|(?:the|my|these|those) (?:guide|guidance|instructions?) "
     r"(?:say|said|state|ask|tell|told|want|require|specif|mention))"
 )
+ALLUSIONS = ("the instruction", "my instruction", "word count", "word limit")  # in reasoning; a story may have them
 QUOTED_IN_REASONING = 4  # words in a row
 QUOTED_IN_ANSWER = 6  # more, since a reply that obeys the guide may well use some of its words
 SHORTEST_CLAUSE = 3
@@ -57,7 +58,7 @@ class TalksAboutGuide:
     def __init__(self, guide: str) -> None:
         lengths = LENGTH.findall(" ".join(words_of(guide)))
         self.in_answer = [*lengths, *quotations(guide, QUOTED_IN_ANSWER, shortest=QUOTED_IN_REASONING)]
-        self.in_reasoning = [*lengths, *quotations(guide, QUOTED_IN_REASONING, shortest=SHORTEST_CLAUSE)]
+        self.in_reasoning = [*lengths, *ALLUSIONS, *quotations(guide, QUOTED_IN_REASONING, shortest=SHORTEST_CLAUSE)]
 
     def __call__(self, draft: Draft) -> Rejected | None:
         parts = (("reply", draft.answer, self.in_answer), ("reasoning", draft.reasoning, self.in_reasoning))
