@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,8 @@ STEM_COLUMNS = (
     "input",
     "text",
 )
-CONTEXT_COLUMNS = ("context", "passage", "article")
+CONTEXT_COLUMNS = ("context", "passage", "article", "premise")
+COPAS_QUESTIONS = {"cause": "What was the cause?", "effect": "What was the effect?"}
 OPTIONS_COLUMNS = ("options", "choices", "endings")
 ANSWER_COLUMNS = ("answer", "correct_answer", "correct answer", "answerkey", "answer_key")
 INDEX_COLUMNS = ("answer_idx", "answer_index", "cop")
@@ -108,6 +110,10 @@ def parts_of(record: Record) -> Given:
     texts, labels = _texts_and_labels(options)
     with_prose = [name for name in CONTEXT_COLUMNS if _is_prose(record.fields.get(name))]
     context = first(*with_prose)
+    if not context and _is_passage(record.fields.get("text"), stem, texts):
+        context = first("text")
+    if "premise" in used and isinstance(stem, str):
+        stem = COPAS_QUESTIONS.get(stem, stem)
     return Given(
         stem=stem,
         context="\n\n".join(context) if isinstance(context, list) else context,
@@ -130,6 +136,14 @@ def _is_prose(value: Any) -> bool:
     """A text, or its paragraphs."""
     paragraphs = value if isinstance(value, list) else [value]
     return all(isinstance(paragraph, str) for paragraph in paragraphs)
+
+
+def _is_passage(text: Any, stem: Any, options: Any) -> bool:
+    """A column `text` may also be the stem, the whole row as a training example, or the right option."""
+    if not isinstance(text, str) or not isinstance(stem, str) or stem.strip() in text:
+        return False
+    texts = options.values() if isinstance(options, dict) else options
+    return isinstance(texts, Iterable) and text not in list(texts)
 
 
 def _option_columns(record: Record) -> dict[str, str]:

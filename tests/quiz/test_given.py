@@ -133,6 +133,23 @@ def test_only_prose_goes_before_the_stem():
     assert (second["question"], second["context"]) == (STEM, {"exam": "mock"})
 
 
+@pytest.mark.parametrize(
+    ("columns", "stem"),
+    [
+        ({"text": "It is noon.", "question": STEM}, f"It is noon.\n\n{STEM}"),
+        ({"premise": "The ice melted.", "question": "cause"}, "The ice melted.\n\nWhat was the cause?"),
+        ({"text": STEM}, STEM),
+        ({"text": f"User: {STEM}\nAssistant: B", "question": STEM}, STEM),
+        ({"text": "Sun", "question": STEM}, STEM),
+    ],
+)
+def test_a_stem_gets_its_passage_but_no_copy_of_the_key(columns, stem):
+    [row] = rows_of(
+        read_quizzes(write_lines("set.jsonl", [columns | {"options": BODIES, "answer": "B"}]), None), GivenQuiz
+    )
+    assert row.question == stem
+
+
 def test_each_file_of_a_folder_may_count_in_its_own_way():
     Path("set").mkdir()
     write_lines("set/a.jsonl", [{"question": STEM, "choices": BODIES, "answer": key} for key in (0, 0, 1)])
