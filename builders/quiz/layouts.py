@@ -3,7 +3,6 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -81,48 +80,71 @@ def name_columns(cells: list[str]) -> list[str] | None:
     return ["question", *(letter.lower() for letter in letters), "answer"]
 
 
-def parts_of(record: Record) -> Given:
-    used: set[str] = set()
+class _Reading:
+    """Takes values from a record, and notes which columns they came from."""
 
-    def first(*names: str) -> Any:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.used: set[str] = set()
+
+    def first(self, *names: str) -> Any:
         for name in names:
-            if record.fields.get(name) is not None:
-                used.add(name)
-                return record.fields[name]
+            if self.record.fields.get(name) is not None:
+                self.used.add(name)
+                return self.record.fields[name]
         return None
 
-    stem = first(*STEM_COLUMNS)
+
+def parts_of(record: Record) -> Given:
+    reading = _Reading(record)
+    stem = reading.first(*STEM_COLUMNS)
     if "original_question" in record.fields and "related_concept" in record.fields:
-        used.update(CORES_COPIES)
-    options = _from_cell(first(*OPTIONS_COLUMNS))
-    answer = _one_key(first(*KEY_COLUMNS, *VAGUE_COLUMNS))
+        reading.used.update(CORES_COPIES)
+    options = _from_cell(reading.first(*OPTIONS_COLUMNS))
+    answer = _one_key(reading.first(*KEY_COLUMNS, *VAGUE_COLUMNS))
     if isinstance(stem, dict) and "stem" in stem:  # ARC's own files
         options = stem.get("choices", options)
         stem = stem["stem"]
     if not options:
-        columns = _option_columns(record)
-        wrong = [name for name in record.fields if WRONG_OPTION_COLUMN.fullmatch(name)]
-        used.update(columns.values() or wrong)
-        options = _filled(record, columns) or options
-        if wrong and not columns and answer is not None:
-            options = [answer, *(record.fields[name] for name in wrong if record.fields[name] not in (None, ""))]
-            answer = "A"
+        options, answer = _options_elsewhere(reading, answer)
     texts, labels = _texts_and_labels(options)
-    with_prose = [name for name in CONTEXT_COLUMNS if _is_prose(record.fields.get(name))]
-    context = first(*with_prose)
-    if not context and _is_passage(record.fields.get("text"), stem, texts):
-        context = first("text")
-    if "premise" in used and isinstance(stem, str):
+    key_column = next((name for name in (*KEY_COLUMNS, *VAGUE_COLUMNS) if name in reading.used), "")
+    if key_column in record.class_names and isinstance(answer, int):
+        answer = _named_key(record, key_column, texts)
+    context = _context(reading, stem, texts)
+    if "premise" in reading.used and isinstance(stem, str):
         stem = COPAS_QUESTIONS.get(stem, stem)
     return Given(
         stem=stem,
-        context="\n\n".join(context) if isinstance(context, list) else context,
+        context=context,
         options=texts or None,
         labels=labels,
         answer=answer,
-        explanation=first(*EXPLANATION_COLUMNS),
-        columns=frozenset(used),
+        explanation=reading.first(*EXPLANATION_COLUMNS),
+        columns=frozenset(reading.used),
     )
+
+
+def _options_elsewhere(reading: _Reading, answer: Any) -> tuple[Any, Any]:
+    """The options and the key of a record that has no column `options`."""
+    fields = reading.record.fields
+    columns = _option_columns(reading.record)
+    if columns:
+        reading.used.update(columns.values())
+        return _filled(reading.record, columns), answer
+    wrong = [name for name in fields if WRONG_OPTION_COLUMN.fullmatch(name)]
+    if wrong and answer is not None:
+        reading.used.update(wrong)
+        return [answer, *(fields[name] for name in wrong if fields[name] not in (None, ""))], "A"
+    return None, answer
+
+
+def _context(reading: _Reading, stem: Any, options: Any) -> str | None:
+    fields = reading.record.fields
+    context = reading.first(*(name for name in CONTEXT_COLUMNS if _is_prose(fields.get(name))))
+    if not context and _is_passage(fields.get("text"), stem, options):
+        context = reading.first("text")
+    return "\n\n".join(context) if isinstance(context, list) else context
 
 
 def _one_key(answer: Any) -> Any:
@@ -130,6 +152,26 @@ def _one_key(answer: Any) -> Any:
     if isinstance(answer, list) and len(answer) == 1:
         return _text(answer[0])
     return _text(answer)
+
+
+def _named_key(record: Record, column: str, options: Any) -> Any:
+    """A `ClassLabel`'s name, if it is a label, an option or an option's column. Else its number may be a position."""
+    name = record.class_name(column) or ""
+    if name.isdecimal():
+        return int(name)
+    if len(name) == 1:
+        return name
+    alike = [text for text in _listed(options) if str(text).lower() == name.lower()]
+    if name and alike:
+        return alike[0] if len(alike) == 1 else name
+    letters = {column: letter for letter, column in _option_columns(record).items()}
+    return letters.get(name.lower(), record.fields[column])
+
+
+def _listed(options: Any) -> list[Any]:
+    if isinstance(options, dict):
+        return list(options.values())
+    return options if isinstance(options, list) else []
 
 
 def _is_prose(value: Any) -> bool:
@@ -140,10 +182,9 @@ def _is_prose(value: Any) -> bool:
 
 def _is_passage(text: Any, stem: Any, options: Any) -> bool:
     """A column `text` may also be the stem, the whole row as a training example, or the right option."""
-    if not isinstance(text, str) or not isinstance(stem, str) or stem.strip() in text:
+    if not isinstance(text, str) or not isinstance(stem, str):
         return False
-    texts = options.values() if isinstance(options, dict) else options
-    return isinstance(texts, Iterable) and text not in list(texts)
+    return stem.strip() not in text and text not in _listed(options)
 
 
 def _option_columns(record: Record) -> dict[str, str]:

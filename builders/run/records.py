@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -11,7 +11,17 @@ from builders.errors import InputError
 from builders.models import journal
 from builders.release.manifest import FILE_NAME, read_manifest
 from builders.run.hub import HubSource
-from builders.run.tables import READERS, Columns, Entry, NameColumns, lower_keys, read_file, suffix_of
+from builders.run.tables import (
+    READERS,
+    ClassNames,
+    Columns,
+    Entry,
+    NameColumns,
+    class_names_in,
+    lower_keys,
+    read_file,
+    suffix_of,
+)
 from builders.text import say
 
 if TYPE_CHECKING:
@@ -34,6 +44,7 @@ class Record:
     number: int  # from 1
     fields: dict[str, Any]  # names in lower case; an empty dict for a value that is not an object
     value: Any
+    class_names: ClassNames = field(default_factory=dict)
 
     @property
     def place(self) -> str:
@@ -45,6 +56,11 @@ class Record:
             if value is not None:
                 return value
         return None
+
+    def class_name(self, column: str) -> str | None:
+        """The name that the source gives to the number in this column. The -1 of an unlabelled row has none."""
+        names = dict(enumerate(self.class_names.get(column, ())))
+        return names.get(self.fields[column]) if names else None
 
 
 def read_records(
@@ -62,11 +78,11 @@ def read_records(
     """
     is_empty = True
     for name, entries in parts_of(source, Columns(headers, name_columns), split):
-        for unit, number, value in entries:
+        for unit, number, value, class_names in entries:
             if isinstance(value, InputError) and not lenient:
                 raise value
             is_empty = False
-            yield Record(name, unit, number, lower_keys(value), value)
+            yield Record(name, unit, number, lower_keys(value), value, class_names)
     if not is_empty:
         return
     if not isinstance(source, str):
@@ -95,7 +111,8 @@ def parts_of(source: Source, columns: Columns, split: str | None) -> list[tuple[
 
 def splits_of(name: str, loaded: Any, split: str | None) -> list[tuple[str, Iterator[Entry]]]:
     def entries(dataset: Any) -> Iterator[Entry]:
-        return (("row", number, row) for number, row in enumerate(dataset.with_format(None), 1))
+        class_names = class_names_in(dataset.features)
+        return (Entry("row", number, row, class_names) for number, row in enumerate(dataset.with_format(None), 1))
 
     if not isinstance(loaded, dict):
         return [(name, entries(loaded))]

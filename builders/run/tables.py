@@ -8,16 +8,18 @@ import csv
 import glob
 import io
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from types import MappingProxyType
+from typing import IO, Any, NamedTuple
 
 from builders.errors import InputError
 from builders.text import decode_json, reading
 
-Entry = tuple[str, int, Any]  # a unit such as "line", its number, and the value or the `InputError` that stood there
+ClassNames = Mapping[str, Sequence[str]]  # for each `ClassLabel` column, by its name in lower case
+NO_CLASSES: ClassNames = MappingProxyType({})
 NameColumns = Callable[[list[str]], list[str] | None]  # from a first row's cells; None if it may be a header
 SPREADSHEETS = (".csv", ".tsv")
 COMPRESSED = (".gz", ".bz2", ".zst", ".lz4")
@@ -30,6 +32,15 @@ HEADER_CHARS = 10_000
 SEPARATORS = "|;\t,"  # the likeliest last
 
 
+class Entry(NamedTuple):
+    """What stood at one place of a table."""
+
+    unit: str  # such as "line"
+    number: int
+    value: Any  # or an `InputError`
+    class_names: ClassNames = NO_CLASSES
+
+
 @dataclass(frozen=True)
 class Columns:
     """How a reader knows the columns of a table."""
@@ -40,6 +51,13 @@ class Columns:
 
 def lower_keys(value: object) -> dict[str, Any]:
     return {str(name).strip().lower(): item for name, item in value.items()} if isinstance(value, dict) else {}
+
+
+def class_names_in(features: Mapping[str, Any] | None) -> ClassNames:
+    """What the numbers in a dataset's columns stand for. A stream may have no features."""
+    from datasets import ClassLabel
+
+    return {name: kind.names for name, kind in lower_keys(features).items() if isinstance(kind, ClassLabel)}
 
 
 def suffix_of(path: Path) -> str:
@@ -122,9 +140,9 @@ def read_lines(path: Path) -> Iterator[Entry]:
             if not text:
                 continue
             try:
-                yield "line", number, decode(text, path, number)
+                yield Entry("line", number, decode(text, path, number))
             except InputError as error:
-                yield "line", number, error
+                yield Entry("line", number, error)
 
 
 def read_json(path: Path, columns: Columns) -> Iterator[Entry]:
@@ -135,7 +153,7 @@ def read_json(path: Path, columns: Columns) -> Iterator[Entry]:
         if isinstance(error.__cause__, json.JSONDecodeError) and error.__cause__.msg == "Extra data":
             return read_lines(path)  # JSONL is often saved as .json
         raise
-    return (("item", number, item) for number, item in enumerate(items_of(value, columns.headers), 1))
+    return (Entry("item", number, item) for number, item in enumerate(items_of(value, columns.headers), 1))
 
 
 def items_of(document: Any, headers: Collection[str]) -> list[Any]:
@@ -158,9 +176,10 @@ def read_columnar(path: Path, _: Columns) -> Iterator[Entry]:
     kind = suffix_of(path).removeprefix(".")
     try:
         rows = load_dataset(kind, data_files=glob.escape(str(path.absolute())), split="train", streaming=True)
+        class_names = class_names_in(rows.features)
         tables = rows.with_format("arrow").iter(batch_size=256)  # as Arrow, so that no picture is decoded
         for number, row in enumerate((row for table in tables for row in table.to_pylist()), 1):
-            yield "row", number, row
+            yield Entry("row", number, row, class_names)
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"{path}: not a readable {kind.capitalize()} file ({error}).") from None
 
@@ -213,7 +232,7 @@ def read_csv(path: Path, columns: Columns) -> Iterator[Entry]:
                 raise InputError(f"{path}, line {number}: {cause}.")
             repeats_header = all(cell.strip().lower() == name.lower() for cell, name in zip(cells, names, strict=False))
             if any(cell.strip() for cell in cells) and not repeats_header:
-                yield "line", number, dict(zip(names, cells, strict=False))
+                yield Entry("line", number, dict(zip(names, cells, strict=False)))
 
 
 def header_of(path: Path, lines: list[str], headers: Collection[str]) -> tuple[int, str]:

@@ -2,7 +2,7 @@ import csv
 from pathlib import Path
 
 import pytest
-from datasets import Dataset
+from datasets import ClassLabel, Dataset
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -87,6 +87,25 @@ def test_the_file_says_what_a_number_means(answers, expected):
     options = [BODIES, ["2", "3", "1", "4"]]
     records = [{"question": "Which?", "choices": it, "label": key} for it, key in zip(options, answers, strict=True)]
     assert keys(write_lines("set.jsonl", records)) == expected
+
+
+@pytest.mark.parametrize("form", ["dataset", "stream", "parquet", "saved"])
+def test_a_class_labels_names_say_what_its_numbers_mean(form):
+    records = [{"question": STEM, "choices": BODIES, "Answer": key} for key in (1, 2, -1)]
+    dataset = Dataset.from_list(records).cast_column("Answer", ClassLabel(names=list("ABCD")))
+    dataset.to_parquet("set.parquet")
+    dataset.save_to_disk("set")
+    sources = {"dataset": dataset, "stream": dataset.to_iterable_dataset(), "parquet": "set.parquet", "saved": "set"}
+    assert keys(sources[form]) == ["Sun", "Mars", "-1"]
+
+
+@pytest.mark.parametrize(
+    ("names", "key"),
+    [(["B", "C"], 0), (["sun", "moon"], 0), (["choice1", "choice2"], 1), (["1", "2"], 1), (["first", "second"], 1)],
+)
+def test_a_class_may_be_named_by_letter_text_column_or_number(names, key):
+    records = [{"question": STEM, "choice1": "Moon", "choice2": "Sun", "label": it} for it in (key, 0)]
+    assert keys(Dataset.from_list(records).cast_column("label", ClassLabel(names=names)))[0] == "Sun"
 
 
 def test_a_position_may_stand_in_a_list():
