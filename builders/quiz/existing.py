@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from builders.errors import InputError, Rejected
 from builders.quiz.escapes import repair
-from builders.quiz.layouts import STEM_COLUMNS, Given, name_columns, parts_of
+from builders.quiz.layouts import STEM_COLUMNS, Given, accepted_columns, name_columns, parts_of
 from builders.quiz.parse import make_question
 from builders.quiz.rows import NO_QUESTION, GivenQuiz, quiz_id
 from builders.quiz.source_columns import unread_columns
@@ -63,10 +63,14 @@ def read_quizzes(source: Source, limit: int | None) -> "Dataset":
             yield row
 
     records = read_records(source, STEM_COLUMNS, lenient=True, name_columns=name_columns)
-    rows = dataset_of(counted(map(row_of, islice(records, limit))), Unsettled)
+    opening = next(records)
+    rows = dataset_of(counted(map(row_of, islice(chain([opening], records), limit))), Unsettled)
     if all(row.reason for row in rows_of(rows, GivenQuiz)):
         first = next(rows_of(rows, GivenQuiz))
-        raise InputError(f"{public_value(source)} holds no quiz. Line {first.source_line}: {first.detail}.")
+        message = f"{public_value(source)} holds no quiz. Line {first.source_line}: {first.detail}."
+        if opening.fields:
+            message += f"\nIts columns are: {', '.join(opening.fields)}.\n{accepted_columns()}"
+        raise InputError(message)
     if not any(fits.values()) and not two_ways:
         return rows.remove_columns(["file", "is_quoted", "readings", "as_letter", "as_text"])
     list(counted(map(row_of, islice(records, LOOK_AHEAD))))

@@ -23,22 +23,29 @@ STEM_COLUMNS = (
     "query",
     "input",
     "text",
+    "ctx",
+    "goal",
 )
 CONTEXT_COLUMNS = ("context", "passage", "article", "premise")
 COPAS_QUESTIONS = {"cause": "What was the cause?", "effect": "What was the effect?"}
 OPTIONS_COLUMNS = ("options", "choices", "endings")
+SCORED_COLUMNS = ("mc1_targets", "target_scores")  # options, each with 1 if it is right and 0 if not
 ANSWER_COLUMNS = ("answer", "correct_answer", "correct answer", "answerkey", "answer_key")
 INDEX_COLUMNS = ("answer_idx", "answer_index", "cop")
 KEY_COLUMNS = (*ANSWER_COLUMNS, "correct_option", *INDEX_COLUMNS)
 VAGUE_COLUMNS = ("label", "correct", "gold", "target")  # beside one of the others, these are something else
 CORES_COPIES = ("original_question", "question", "enhanced_question")  # of the stem, some with the concept
 EXPLANATION_COLUMNS = ("explanation", "rationale", "exp")
-OPTION_COLUMN = re.compile(r"(?:op|option|choice|ending)[_ ]?([a-j]|10|\d)|([a-j])")  # "A", "option_a", "choice1"
+OPTION_PREFIXES = ("", "op", "option", "choice", "ending", "sol", "answer")  # in a tie, the first counts
+OPTION_COLUMN = re.compile(  # "A", "option_a", "choice1"; but not "1"
+    rf"(?=[a-z])(?P<prefix>{'|'.join(OPTION_PREFIXES)})[_ ]?(?P<label>[a-j]|10|\d)"
+)
 WRONG_OPTION_COLUMN = re.compile(r"(?:distractor|incorrect[_ ]answer)[_ ]?\d")
 
 STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.S)
 NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{STRING.pattern}))++\s*\]", re.S)  # ['a' 'b'], as `Dataset.to_csv` writes it
 NUMPY_WRAPPER = re.compile(r"(?<=: )array\((?=\[)|(?<=\]),\s+dtype=object\)")
+SPACED_LABEL = re.compile(r"(?:^| , )([a-j]) \) ")  # MathQA's "a ) 3 , b ) 4"
 LONGEST_CELL = 100_000
 
 
@@ -66,6 +73,13 @@ class Given:
     @property
     def has_own_letters(self) -> bool:
         return any(label.isalpha() for label in self.labels)
+
+
+def accepted_columns() -> str:
+    """For an error message."""
+    options = (*OPTIONS_COLUMNS, *SCORED_COLUMNS, "or a column each (A, option_a, choice1, answerA, sol1)")
+    parts = {"question": STEM_COLUMNS, "options": options, "answer": (*KEY_COLUMNS, *VAGUE_COLUMNS)}
+    return "\n".join(f"Accepted for the {part}: {', '.join(names)}." for part, names in parts.items())
 
 
 def name_columns(cells: list[str]) -> list[str] | None:
@@ -128,6 +142,9 @@ def parts_of(record: Record) -> Given:
 def _options_elsewhere(reading: _Reading, answer: Any) -> tuple[Any, Any]:
     """The options and the key of a record that has no column `options`."""
     fields = reading.record.fields
+    scored = _from_cell(reading.first(*SCORED_COLUMNS))
+    if isinstance(scored, dict):
+        return _scored_options(scored)
     columns = _option_columns(reading.record)
     if columns:
         reading.used.update(columns.values())
@@ -136,7 +153,19 @@ def _options_elsewhere(reading: _Reading, answer: Any) -> tuple[Any, Any]:
     if wrong and answer is not None:
         reading.used.update(wrong)
         return [answer, *(fields[name] for name in wrong if fields[name] not in (None, ""))], "A"
+    if "label" in reading.used:  # beside an `answer`, these would be its other spellings
+        return _from_cell(reading.first("answers")), answer
     return None, answer
+
+
+def _scored_options(scored: dict[str, Any]) -> tuple[Any, Any]:
+    """From a map of texts to scores, or from `choices` and `labels`. Several right options give a key of several."""
+    texts = scored.get("choices", list(scored))
+    scores = scored.get("labels", list(scored.values()))
+    if not isinstance(scores, list):
+        return texts, None
+    right = [letter for letter, score in zip(LETTERS, scores, strict=False) if score == 1]
+    return texts, " and ".join(right)
 
 
 def _context(reading: _Reading, stem: Any, options: Any) -> str | None:
@@ -189,8 +218,10 @@ def _is_passage(text: Any, stem: Any, options: Any) -> bool:
 
 def _option_columns(record: Record) -> dict[str, str]:
     """The name of each column that holds one option, by its letter."""
-    matches = [match for match in map(OPTION_COLUMN.fullmatch, record.fields) if match]
-    names = {match[1] or match[2]: match[0] for match in matches}
+    families: dict[str, dict[str, str]] = {prefix: {} for prefix in OPTION_PREFIXES}
+    for match in filter(None, map(OPTION_COLUMN.fullmatch, record.fields)):
+        families[match["prefix"]][match["label"]] = match[0]
+    names = max(families.values(), key=len)  # so an `answer1` beside `choice1` to `choice4` is no option
     if all(label.isdigit() for label in names):
         return {letter: names[label] for letter, label in zip(LETTERS, sorted(names, key=int), strict=False)}
     return {label.upper(): name for label, name in names.items() if label.isalpha()}
@@ -205,6 +236,10 @@ def _from_cell(cell: Any) -> Any:
     if not isinstance(cell, str) or len(cell) > LONGEST_CELL:
         return cell
     text = cell.strip()
+    before, *pieces = SPACED_LABEL.split(text)
+    letters = "".join(pieces[::2]).upper()
+    if letters and not before and LETTERS.startswith(letters):
+        return pieces[1::2]
     with suppress(ValueError, RecursionError):
         return decode_json(text)
     if NUMPY_LIST.fullmatch(text):  # Python would join these strings into one

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders import quizzes
+from builders.errors import InputError
 from builders.quiz.existing import read_quizzes
 from builders.quiz.layouts import parts_of
 from builders.quiz.rows import GivenQuiz
@@ -54,10 +55,32 @@ def write_csv(name, lines):
         {"question": STEM, "opa": "Sun", "opb": "Moon", "cop": 0},
         {"question": STEM, "option1": "Moon", "option2": "Sun", "answer": "2"},
         {"question": STEM, "correct_answer": "Sun", "distractor1": "Moon", "distractor2": "Mars"},
+        {"ctx": "The nearest star is the", "ctx_a": "The nearest", "endings": ["Sun", "Moon"], "label": "0"},
+        {"question": STEM, "mc1_targets": {"choices": BODIES, "labels": [0, 1, 0, 0]}},
+        {"question": STEM, "mc1_targets": {"Moon": 0, "Sun": 1}},
+        {"input": STEM, "target_scores": {"Moon": 0, "Sun": 1}, "target": "Sun"},
+        {"context": "It is noon.", "question": STEM, "answers": ["Sun", "Moon"], "label": 0},
+        {"question": STEM, "answerA": "Moon", "answerB": "Mars", "answerC": "Sun", "label": "3"},
+        {"goal": "Name a star.", "sol1": "Sun", "sol2": "Moon", "label": 0},
+        {"Problem": STEM, "options": "a ) Moon , b ) Sun , c ) Mars , or Ceres", "correct": "b"},
+        {"question": STEM, "choice1": "Sun", "choice2": "Moon", "answer1": "Mars", "answer": "A"},
     ],
 )
 def test_published_layouts(record):
     assert keys(write_lines("set.jsonl", [record])) == ["Sun"]
+
+
+def test_several_scored_options_are_no_key():
+    record = {"question": STEM, "mc1_targets": {"choices": BODIES, "labels": [0, 1, 1, 0]}}
+    assert keys(write_lines("set.jsonl", [record])) == ["B and C"]
+
+
+def test_an_unknown_layout_is_told_the_columns_found_and_accepted():
+    record = {"question": STEM, "answer": "Sun", "answers": ["Sun", "Sol"]}
+    with pytest.raises(InputError, match="it has no options") as caught:
+        keys(write_lines("set.jsonl", [record]))
+    assert "Its columns are: question, answer, answers." in str(caught.value)
+    assert "Accepted for the options: options, choices, endings" in str(caught.value)
 
 
 def test_a_rows_own_labels_beat_the_rest_of_the_file():
