@@ -28,7 +28,6 @@ POLICY = Role(
 
 Format = Literal["verl", "grpo", "sft", "lm-eval", "open"]
 FREE_FORMATS: tuple[Format, ...] = ("verl", "grpo", "sft", "lm-eval")
-Share = Annotated[float, Meta(ge=0, le=1)]
 Size = Annotated[int, Meta(ge=0)]
 
 
@@ -55,7 +54,7 @@ class QuizSettings(TextbookSettings, kw_only=True):
     judge: Annotated[str | None, doc(f"six-point review (default: {DEFAULT_JUDGE} or its successor)", "MODEL")] = None
     policy: Annotated[str | None, doc("the model to be trained; gives each question a pass rate", "MODEL")] = None
     rollouts: Annotated[Count, doc("the policy's answers to each question", "N")] = 8
-    pass_rate: Annotated[tuple[Share, Share] | None, doc("lowest and highest pass rate to keep", "RATE")] = None
+    pass_rate: Annotated[tuple[float, float] | None, doc("lowest and highest pass rate to keep", "RATE")] = None
     difficulty: Annotated[str, doc("how hard the questions are", "WORD")] = "intermediate"
     questions: Annotated[tuple[Count, Count], doc("fewest and most questions on a concept", "N")] = (5, 10)
     exclude: Annotated[Sources, doc("evaluation sets that no question may overlap", "DATASET_OR_FILE")] = []
@@ -86,6 +85,8 @@ class QuizSettings(TextbookSettings, kw_only=True):
             self._check_band(*self.pass_rate)
 
     def _check_band(self, low: float, high: float) -> None:
+        if not (0 <= low <= 1 and 0 <= high <= 1):
+            raise InputError("--pass-rate takes rates from 0 to 1, as in --pass-rate 0.1 0.9.")
         if self.policy in (None, "none"):
             raise InputError("--pass-rate needs --policy MODEL, the model whose pass rate is meant.")
         if low > high:

@@ -114,7 +114,7 @@ def test_a_dry_run_counts_the_rollouts(server, settings, capsys):
     [
         ({"pass_rate": (0.1, 0.9), "policy": "none"}, "needs --policy"),
         ({"pass_rate": (0.9, 0.1)}, "lowest first"),
-        ({"pass_rate": (10, 90)}, "--pass-rate: Expected `float` <= 1"),
+        ({"pass_rate": (10, 90)}, "--pass-rate takes rates from 0 to 1"),
         ({"pass_rate": (0.3, 0.4)}, "no pass rate can lie"),
         ({"formats": ["open"], "solver": "none"}, "needs a solver"),
     ],
