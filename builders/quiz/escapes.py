@@ -32,6 +32,8 @@ VERBATIM = (
     r"""\\n(?=["'][;,)\]]|["'] ?<<|\])""",  # cout << "Good day\n"; and [^\n]
 )
 BACKSLASHES = re.compile("|".join([*VERBATIM, r"(?P<slashes>\\++)(?P<word>[a-zA-Z]*)"]))
+NETWORK_PATH = re.compile(r"(?<![\w\\])\\\\(?P<host>\w[\w.-]++)(?:\\[\w.$-]++)*+\Z")  # \\server\share
+LONGEST_PATH = 260
 HALVED_ROW_BREAK = re.compile(r"(?<![\\,])(?<!, )\\(?=[\d\n-]|[a-z](?![a-zA-Z{])|(?<= \\) (?!\s*+\\text))")  # "2 \ 3"
 FUNCTIONS = {"sin", "cos", "tan", "log", "exp", "det", "max", "min"}  # may begin a row without a backslash
 ESCAPED_SIGNS = set("{}()[]|%$&_#,;!")
@@ -141,7 +143,7 @@ def _mend_piece(piece: str, has_rows: bool, damage: _Damage) -> str:
         run = _Run.of(match)
         if run.is_odd and run.ends_a_line:
             return ONE * (run.length - 1)
-        if _is_newline(run, damage):
+        if _is_newline(run, damage) and (has_rows or not _ends_in_a_path(piece, match.start())):
             return ONE * (run.length - 1) + "\n" + run.word[1:]
         if run.length == 1:
             return match[0]
@@ -159,6 +161,12 @@ def _is_newline(run: _Run, damage: _Damage) -> bool:
     if not (run.is_odd and run.word.startswith("n")):
         return False
     return not run.is_command or (damage.spells_newlines and len(run.word) == 2)
+
+
+def _ends_in_a_path(text: str, end: int) -> bool:
+    """As before the `\\name` of `\\\\server\\name`. A doubled command such as `\\\\quad` is no host."""
+    path = NETWORK_PATH.search(text, max(0, end - LONGEST_PATH), end)
+    return path is not None and path["host"] not in commands()
 
 
 def _count_in_text(run: _Run, damage: _Damage, takes_argument: bool) -> int:

@@ -18,6 +18,7 @@ KEY_MARK = re.compile(  # "✓ 3", "3 ✓", "3 (correct)", "3 <-- answer"; but n
     re.I | re.X,
 )
 BOLD = re.compile(r"(?<![\w)*`])\*\*(?=\S)((?:[^*]|\*(?!\*))++)\*\*(?![\w(])")  # "**3**", but not "2**3**2"
+MARKUP = re.compile(r"[*_~`]|</?[a-z]+>")  # "_x_", "<b>x</b>"
 OPTIONS_HEADING = re.compile(r"^(?:options|choices):\s*+\Z", re.I | re.M)
 TAG_SEPARATOR = re.compile(r"[,;\n]")
 STYLE = re.compile(r"\\boxed|\\text(?:bf)?|[*`{}]")
@@ -31,7 +32,7 @@ REASON = re.compile(r"[ (](?:because|since)\b|\(as ")
 def make_question(stem: object, options: object, answer: object, explanation: object, tags: object) -> Question:
     """Raises ValueError if a part is of the wrong type. A key that is not certain is left as it was written."""
     written = [_text_or_number(option, "an option") for option in _in_order(options)]
-    texts = _bare_options(written)
+    texts = _bare_options(written, is_about_markdown="markdown" in str(stem).lower())
     if isinstance(answer, list) and len(answer) == 1:
         answer = answer[0]
     key = _text_or_number(answer, "the answer")
@@ -75,13 +76,19 @@ def _unmarked(text: str) -> str:
     return KEY_MARK.sub("", text) if could_be_marked else text
 
 
-def _bare_options(written: list[str]) -> list[str]:
+def _bare_options(written: list[str], is_about_markdown: bool) -> list[str]:
     """The options without labels, and without the marks that show the key."""
     texts = without_labels([_unmarked(text) for text in written])
     in_bold = [text for text in texts if "**" in text and "`" not in text and BOLD.search(text)]
-    if len(in_bold) == 1:
+    if len(in_bold) == 1 and not is_about_markdown and not _differs_only_in_markup(in_bold[0], texts):
         texts[texts.index(in_bold[0])] = _unmarked(BOLD.sub(r"\1", in_bold[0]))
     return texts
+
+
+def _differs_only_in_markup(option: str, options: list[str]) -> bool:
+    """Beside `*x*` or `<b>x</b>`, the stars of `**x**` are what is asked about."""
+    plain = [MARKUP.sub("", text) for text in options]
+    return plain.count(MARKUP.sub("", option)) > 1
 
 
 def _without_own_options(stem: str, options: list[str]) -> str:

@@ -139,6 +139,15 @@ def test_code_and_paths_are_unchanged(text):
     assert loads(json.dumps({"text": text})) == {"text": text}
 
 
+@pytest.mark.parametrize("text", [r"\\server\name", r"Open \\10.0.0.7\c$\notes\new.txt now."])
+def test_a_network_path_is_unchanged(text):
+    assert repair(text) == text
+
+
+def test_a_doubled_command_is_no_host():
+    assert repair(r"So \\ldots\nThen stop.") == "So \\ldots\nThen stop."
+
+
 def test_line_breaks_around_code_are_still_mended():
     assert repair(r'Run:\n```\nprint("a\nb")\n```\nFor C:\nWhy?') == 'Run:\n```\nprint("a\\nb")\n```\nFor C:\nWhy?'
 

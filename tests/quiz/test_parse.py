@@ -118,6 +118,7 @@ def test_a_letter_is_a_position_even_when_options_are_letters():
         (["A) x", "B) y"], ("x", "y")),
         ({"b": "y", "a": "x"}, ("x", "y")),
         (["A. Cayley", "E. Noether"], ("A. Cayley", "E. Noether")),
+        (["A. Lincoln", "B. Franklin", "G. Washington"], ("A. Lincoln", "B. Franklin", "G. Washington")),
         (["A. x", "y"], ("A. x", "y")),
         (["A.M. hours", "B.C. years"], ("A.M. hours", "B.C. years")),
         ([1, 2.5], ("1", "2.5")),
@@ -198,6 +199,18 @@ def test_other_labels(labels):
 @pytest.mark.parametrize("options", [("A - B", "B - A"), ("1.5", "2.5"), ("✓", "✗"), ("2**3**2", "**kwargs")])
 def test_lookalikes_of_labels_and_marks_stay(options):
     assert make_question("Which?", list(options), "A", "", None).options == options
+
+
+@pytest.mark.parametrize(
+    ("stem", "options"),
+    [
+        ("Which is bold in Markdown?", ("**bold**", "# heading")),
+        ("Which is bold?", ("**x**", "*x*", "_x_")),
+        ("Which is no HTML?", ("**x**", "<b>x</b>")),
+    ],
+)
+def test_bold_stays_where_markup_is_the_subject(stem, options):
+    assert make_question(stem, list(options), "A", "", None).options == options
 
 
 def test_a_stem_loses_its_own_list_of_the_options():
