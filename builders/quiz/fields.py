@@ -18,7 +18,7 @@ FIELD = re.compile(
 FIELD_NAMES = {"q": "question", "tag": "tags", "choices": "options", "rationale": "solution", "reasoning": "solution"}
 NUMBERED = re.compile(r"[#*\s]*+\d++[.)](?:\*\*)?\s")  # "2. What is"
 SECOND_LABEL = re.compile(r"\bB[.):、 ]", re.I)
-OPENING_FENCE = re.compile(r"(`{3,}) ?[\w+#.-]*+[ \t]*+$")  # "```c++"
+OPENING_FENCE = re.compile(r"(`{3,}+|~{3,}+) ?[\w+#.-]*+[ \t]*+$")  # "```c++", "~~~"
 OUR_OWN_FIELD = re.compile(r"[#*\d. ]{0,6}(?<!  )(?P<name>Question|Explanation)(?: \d+)?\**(?::|$)")
 
 
@@ -55,8 +55,8 @@ def _lines(reply: str) -> list[str]:
 
 
 def _end_of_code(lines: list[str], start: int, in_question: bool) -> int:
-    opening = OPENING_FENCE.search(lines[start]) if "```" in lines[start] else None
-    if opening and lines[start].count("```") == 1:
+    opening = OPENING_FENCE.search(lines[start]) if "```" in lines[start] or "~~~" in lines[start] else None
+    if opening and lines[start].count(opening[1][:3]) == 1:
         for at in range(start + 1, len(lines)):
             text = lines[at].strip()
             if text == opening[1]:

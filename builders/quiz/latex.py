@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-CODE = re.compile(r"```.*?```|`[^`\n]+`", re.S)  # a fenced block, or `x = 1`
+CODE = re.compile(r"```.*?```|~~~[^~\n]*+\n.*?~~~|`[^`\n]+`", re.S)  # a fenced block, or `x = 1`
 # An escaped character is matched too, so that `\$` opens nothing and `\\[2pt]` is not a bracket.
 DELIMITER = re.compile(r"\\.|\$\$?", re.S)
 CLOSERS = {"$": "$", "$$": "$$", r"\(": r"\)", r"\[": r"\]"}
@@ -69,7 +69,7 @@ def commands() -> frozenset[str]:
 
 def without_code(text: str) -> str:
     """The text at the same length, with a backtick for each character of code."""
-    if "`" not in text:
+    if "`" not in text and "~~~" not in text:
         return text
     return _masked(text, (Span(*code.span()) for code in CODE.finditer(text)), "`")
 

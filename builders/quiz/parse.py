@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from builders.quiz.escapes import repair
 from builders.quiz.labels import labelled, split_list, without_labels
-from builders.quiz.latex import canonical
+from builders.quiz.latex import canonical, without_code
 from builders.quiz.types import LETTERS, Question
 from builders.text import well_formed
 
@@ -79,7 +79,7 @@ def _unmarked(text: str) -> str:
 def _bare_options(written: list[str], is_about_markdown: bool) -> list[str]:
     """The options without labels, and without the marks that show the key."""
     texts = without_labels([_unmarked(text) for text in written])
-    in_bold = [text for text in texts if "**" in text and "`" not in text and BOLD.search(text)]
+    in_bold = [text for text in texts if "**" in text and "`" not in without_code(text) and BOLD.search(text)]
     if len(in_bold) == 1 and not is_about_markdown and not _differs_only_in_markup(in_bold[0], texts):
         texts[texts.index(in_bold[0])] = _unmarked(BOLD.sub(r"\1", in_bold[0]))
     return texts

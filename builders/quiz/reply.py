@@ -2,29 +2,30 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import dropwhile, takewhile
 from typing import Any
 
 from builders.errors import Rejected
+from builders.quiz.escapes import repair
 from builders.quiz.fields import Block, split_blocks
 from builders.quiz.labels import split_list
 from builders.quiz.latex import has_lone_delimiter, prose_of
 from builders.quiz.lenient_json import json_values, loads
-from builders.quiz.parse import make_question
+from builders.quiz.parse import make_question, read_key
 from builders.quiz.types import Question
 from builders.text import well_formed
 
 OPTIONS = 4  # asked for by the prompt
 DECORATION = re.compile(  # an empty line, a lone fence, a rule, "Options:" or "Difficulty: easy"
-    r"\s*+(?:```\w*|[-*_=]{3,}+|[#* -]*+(?i:options|choices)[:*]*+"
+    r"\s*+(?:(?:```|~~~)\w*|[-*_=]{3,}+|[#* -]*+(?i:options|choices)[:*]*+"
     r"|[-* ]*+Difficulty(?: [Ll]evel)?\**:[\w* /]{1,20})?\s*+"
 )
 TITLE = re.compile(r"\s*[A-Z][a-zA-Z'’-]*+(?:,? [a-zA-Z'’&()-]++){0,5}\s*")  # "Halves and Products"
 TASKS = ("Consider", "Let", "Given", "Suppose", "If", "Find", "Solve", "Simplify", "Evaluate", "Compute", "Calculate")
 OPENS_A_SENTENCE = re.compile(r"\s*+\**+(?:[A-Z][a-z]*+[ ,']|[^a-z].*\?)", re.S)
 ASIDE = re.compile(r"[\s>#*_(-]{0,9}[A-Z][\w ]{2,24}[*_]{0,2}:")  # "Hint:"
-RULE_OR_HEADING = re.compile(r"\s*+(?:[-*_=]{3,}+\s*$|```\w*\s*$|#+ )")
+RULE_OR_HEADING = re.compile(r"\s*+(?:[-*_=]{3,}+\s*$|(?:```|~~~)\w*\s*$|#+ )")
 WORKING = re.compile(r"[$`=|]|^\W{0,3}(?:\w[.)]|[-*]) ", re.M)  # maths, code, a table or a list
 EMPTY_LINES = re.compile(r"\n\n+")
 SENTENCE_ENDS = (*".!?$)]*\"'`。",)
@@ -48,6 +49,7 @@ class _Parts:
     explanation: Any
     tags: Any
     is_cut_off: bool = False
+    later_answers: tuple[str, ...] = ()
 
 
 def read_reply(text: str) -> list[Draft]:
@@ -76,7 +78,13 @@ def _draft(parts: _Parts) -> Draft:
         faults.append("an explanation that is cut off")
     if faults:
         return Draft(question, Rejected("malformed", f"the generator wrote it with {' and '.join(faults)}"))
-    return Draft(question)
+    return Draft(_with_every_key(question, parts.later_answers))
+
+
+def _with_every_key(question: Question, later_answers: tuple[str, ...]) -> Question:
+    """Answers that differ make one key that is no option, which the checks reject."""
+    later_keys = [read_key(well_formed(repair(answer)), question.options) for answer in later_answers]
+    return replace(question, answer=", then ".join(dict.fromkeys([question.answer, *later_keys])))
 
 
 def _in_json(text: str) -> list[_Parts]:
@@ -113,15 +121,17 @@ def _in_lines(text: str) -> list[_Parts]:
         stem, options = _stem_and_options(block)
         is_preamble = block is blocks[0]
         is_a_question = options or "explanation" in block.fields or (stem and not is_preamble and not _is_title(stem))
+        answer = "".join(_trimmed(block.fields.get("answer", []))[:1])
         if not is_a_question:
+            if found and answer and not stem:  # a second "Answer:" line
+                found[-1] = replace(found[-1], later_answers=(*found[-1].later_answers, answer.strip()))
             continue
         explanation = _explanation(block, earlier=found, is_last=block is blocks[-1])
         # With the answer first, only the look of the explanation tells that the reply was cut off.
         ends_the_reply = explanation and list(block.fields)[-1] != "answer" and text.rstrip(" ").endswith(explanation)
         is_unfinished = has_lone_delimiter(explanation) or not explanation.endswith(SENTENCE_ENDS)
-        answer = _trimmed(block.fields.get("answer", []))[:1]
         parts = _Parts(
-            stem, options, "".join(answer), explanation, _tags(block), is_cut_off=bool(ends_the_reply and is_unfinished)
+            stem, options, answer, explanation, _tags(block), is_cut_off=bool(ends_the_reply and is_unfinished)
         )
         found.append(parts)
     return found

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from builders.quiz.checks.form import bad_key
 from builders.quiz.grammar import one_line_shape, shape
 from builders.quiz.reply import read_reply
 from builders.quiz.types import Question
@@ -96,6 +97,22 @@ def test_a_question_inside_a_stems_code_is_no_new_question(fence):
     question = Question("How many keys?\n```yaml\nQuestion: why\nAnswer: 2\n```", NUMBERS, "B", "It is two.", ("code",))
     drafts = read_reply(f"{fence}{written(question)}\n\n{written(PLAIN)}\n{fence}")
     assert [draft.question for draft in drafts] == [question, PLAIN]
+
+
+@pytest.mark.parametrize("fence", ["", "~~~\n"])
+def test_tildes_fence_code_too(fence):
+    stem = "How many keys?\n~~~yaml\nA: 1\nB: x\\ny\nAnswer: $\\pi\n~~~"
+    question = Question(stem, ("~~~\n**x**\n~~~", "2", "3", "4"), "B", "It is two.", ("code",))
+    drafts = read_reply(f"{fence}{written(question)}\n\n{written(PLAIN)}\n{fence}")
+    assert [(draft.question, draft.fault) for draft in drafts] == [(question, None), (PLAIN, None)]
+
+
+@pytest.mark.parametrize(("early", "key"), [("A", "A, then B"), ("B", "B"), ("b) 2", "B")])
+def test_two_answers_that_differ_are_no_key(early, key):
+    twice = written(PLAIN).replace("Explanation:", f"Answer: {early}\nExplanation:")
+    first, second = read_reply(f"{twice}\n\n{written(PLAIN)}")
+    assert (first.question.answer, second.question) == (key, PLAIN)
+    assert bool(bad_key(first.question)) == (key != "B")
 
 
 def test_a_fence_that_is_never_closed_spoils_no_other_question():
