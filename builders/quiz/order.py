@@ -29,6 +29,8 @@ ONLY_PLACES = re.compile(  # "the first two", "both first and second", "the form
 )
 ABOVE = re.compile(rf"\b(?:the|{OPTION}|all|both|none|two|three) (?:above|below|foregoing|preceding)\b")
 SMALL_LETTER = re.compile(r"(?<![\w'’.\\/-])(?:[b-j](?![\w'’/-]|\.\w)|a(?=[).,]|$| (?:is|and|or)\b))|'[a-j]'")  # "b)"
+BRACKETED_NUMBER = re.compile(r"(?<![\w)])\((?:[1-9]|i{2,3}|iv)\)")  # "hence (1) is right", but not "f(1)"
+NUMBER_AS_ANSWER = re.compile(r"\banswer(?: is:?| ?:) ([1-9])\b(?![.,/]\d)")  # "the answer is 2"
 
 # A list of the stem's own, "A. Mercury B. Venus"; but not "P(A)". The letter comes first for speed.
 FIRST_ITEM = re.compile(r"(?:A[.):、]|a\))(?<![^\s(]..)(?<!\S\(..)")
@@ -169,10 +171,20 @@ def _explanation_has_doubt(question: Question) -> bool:
     letters = [it for it in capitals(prose) if it[0] in question.letters and it.start() not in followed]
     if not all(_is_named_in(question, prose, letter.start()) for letter in letters):
         return True
+    if _may_number_the_options(question, prose.lower()):
+        return True
     rest = _blanked(prose, followed)
     if any(letter[0].strip("'").upper() in question.letters for letter in SMALL_LETTER.finditer(rest)):
         return True
     return _names_an_option(rest) or bool(BY_PLACE_ALONE.search(rest.lower()))
+
+
+def _may_number_the_options(question: Question, prose: str) -> bool:
+    """A number that the question itself has is one of its statements, or a value."""
+    own = " ".join([question.question, *question.options]).lower()
+    if any(label not in own for label in BRACKETED_NUMBER.findall(prose)):
+        return True
+    return any(number not in question.options[question.key] for number in NUMBER_AS_ANSWER.findall(prose))
 
 
 def _first_option_with_its_letter(question: Question) -> list[re.Match[str]]:

@@ -39,6 +39,8 @@ def test_explicit_references_follow_their_options(before, after):
         ("Which holds?", ("$A$", "$B$", "Both $A$ and $B$", "$I$"), ""),
         ("Which holds for a square matrix A?", ("A is singular", "A has an inverse", "x", "y"), ""),
         ("Which point?", ("(1, 1)", "(0, 2)", "(2, 3)", "(5, 7)"), ""),
+        ("Claims: (1) fire is red; (2) ice is. Which is warm?", COLOURS, "Only (1) holds, and f(3) is small."),
+        ("How many?", ("2", "4", "6", "8"), "The answer is 2."),
     ],
 )
 def test_names_and_values_are_left_alone(stem, options, explanation):
@@ -73,6 +75,9 @@ def test_options_that_name_options():
         "Ans: A Red, as it is warm.",
         "Ans. is 'c'",
         "Choice 2 is correct",
+        "Hence (1) is right.",
+        "That rules out (ii).",
+        "The answer is 1.",
         r"So $\textbf{(A) red}$.",
         "正确答案是A",
         "La opción B es fría.",
