@@ -283,6 +283,8 @@ def test_broken_latex(stem):
         "What is the most useful test discussed in the learning material?",
         "According to the text, what is a ring?",
         "What does the author call a ring?",
+        "According to the document, what is a ring?",
+        "What is IPv6, based on the provided article?",
         "As stated above, what is a ring?",
         "By Theorem 4.2, what follows?",
         "Which step does the passage describe first?",
@@ -305,6 +307,9 @@ def test_not_standalone(stem):
     "stem",
     [
         "A pen costs $5. What do two cost?",
+        "A lease puts repairs on the tenant. According to the document, who mends the roof?",
+        "Which method lists the forms defined in the document?",
+        "According to the Articles of Confederation, who may tax?",
         "Pens cost $5 and books $12.50, and $x$ is their sum. What is $2x$?",
         r"A pen costs \$5, or $\$5$, or 5$. Why?",
         "What is $2 x$ plus $3 $?",

@@ -26,6 +26,7 @@ BOOK = (  # no stem is one of these
 )
 PASSAGE = rf"(?:{GIVEN} )?(?:authors? of the )?{_any_of('passage text excerpt')}"  # a stem may be one of these
 WEAKER = _any_of("author book section material concept reading notes reference")
+DOCUMENT = _any_of("document article")
 PICTURE = _any_of("figure diagram table graph chart picture image")
 OBJECT = _any_of("matrix vector equation system example context information definition theorem scenario")
 
@@ -39,6 +40,8 @@ CITES_PASSAGE = re.compile(
 BARE_PASSAGE = re.compile(
     r"\bdoes the (?:passage|excerpt) (?!(?:of|through|from|between|to|in)\b)|\bthe (?:passage|excerpt)(?:['’]s|[,.?:])"
 )
+# "according to the article, what". Other sentences may bring these in as things: a deed, a web page, a statute.
+CITES_DOCUMENT = re.compile(rf"\b(?:according to|based on) (?:the|this) (?:{GIVEN} )?{DOCUMENT}{PHRASE_END}")
 CITES_OBJECT = re.compile(  # "the figure above", "the given matrix", "as stated above"
     rf"\b(?:the {GIVEN} (?:{PICTURE}|{OBJECT})|the (?:{PICTURE}|{OBJECT}) (?:above|provided)|{SHOWN} (?:above|earlier)"
     r"|in the (?:figure|diagram|example)|according to the (?:theorem|lemma|corollary))(?= ?[,.?])"
@@ -52,7 +55,7 @@ CITES_NUMBER = re.compile(  # "by theorem 4.2", but not "Hilbert's theorem 90" o
 # One of these words is in every match, and few questions have any.
 CLUES = """textbook chapter lecture lesson material materials given provided above preceding previous passage text
     excerpt author book section concept reading notes reference earlier figure diagram example theorem lemma corollary
-    definition exercise table proposition equation formula"""
+    definition exercise table proposition equation formula document article"""
 CLUE_WORDS = frozenset(CLUES.split())
 
 QUOTATION = re.compile(r"[\"“][^\"“”]{30,}[\"”]|(?<!\w)['‘][^\n]{30,}['’](?!\w)")
@@ -82,6 +85,8 @@ def _pointer(text: str, stem: str) -> re.Match[str] | None:
         patterns.append(CITES_PASSAGE)
         if text is stem and stem.count("passage") < 2:  # "Air flows through a passage. How wide is the passage?"
             patterns.append(BARE_PASSAGE)
+        if not SENTENCE_END.search(stem) and "\n" not in stem:
+            patterns.append(CITES_DOCUMENT)
     if text is stem and PLAIN_SENTENCE.fullmatch(stem):
         patterns.append(CITES_OBJECT)
     for pattern in patterns:
