@@ -14,6 +14,7 @@ MORE_THAN_A_VALUE = re.compile(
     | \d/\d+/\d                                  # a date
     | ^\$?0\d                                    # a string of digits: "0101"
     | \\(?:text|mathrm|mbox)                     # a unit, or words
+    | °|\\circ|\\degree                          # an angle, which may also be given in radians
     | ^(?:[^$]*\d|\$[^$]*\$)\s+[A-Za-z]          # "5 m", "$5$ m"
     | (?:×|\\times)(?!\ ?10\^)                   # a size, whose order matters: "m × n"
     | =.*[A-Za-z]                                # a relation: "n = m"

@@ -44,6 +44,7 @@ SPELLINGS = {
 
 STYLED = re.compile(r"\\(?:text(?:bf|rm)?|math(?:bf|rm)|boldsymbol)\s*\{([^{}]*)\}")  # "\textbf{5}"
 UNIT = re.compile(r"(?<=[\d}])\s*\\text\s*\{\s*([A-Za-z]+)\s*\}$")  # "5 \text{ packets}"
+DEGREES = re.compile(r"(?<=\d)\s*(?:°|\^\s*\\circ|\^\{\s*\\circ\s*\}|\\degree)$")  # "45^\circ"
 SCALES = {"k", "m", "b", "dozen", "hundred", "thousand", "million", "billion", "trillion", "percent", "squared"}
 DECORATION = re.compile(r"\\(?:left|right|displaystyle|quad)\b|\\[ ,;:()$]|[$€£~]")
 NAMED = re.compile(r"(\\?[A-Za-z]+(?:_\w|_\{\w+\})?(?:\^?\*|\^\{\*\})?)\s*=(.*)")  # "x = 2", "MC = 2", "Q_d^* = 2"
@@ -173,6 +174,7 @@ def whole_number(value: Decimal) -> int:
 def plainly_spelled(text: str) -> str:
     text = THIN_SPACE.sub(",", text)
     text = DECORATION.sub(" ", text.replace("\\!", "")).strip().removesuffix(".")
+    text = DEGREES.sub("", text)
     unit = UNIT.search(text)
     if unit and unit[1].lower() not in SCALES:
         text = text[: unit.start()]

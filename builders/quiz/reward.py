@@ -17,6 +17,10 @@ STYLE = re.compile(  # "\textbf{B}", "{\rm B}", "**B**", and the backslash of "5
 SPACE = re.compile(r"(?:\\[ ,;:!]|\\q?quad\b|\s)+")
 JOINS_BOXES = re.compile(r"\W*(?:or\b(?:\W+\w+)?|and(?: maybe|/or)?)\W*")  # "(or possibly"; but not "and so"
 LISTS_BOXES = re.compile(r"[ ,;/&]*")  # "\boxed{A}, \boxed{B}"
+OR = r"\W*\b(?i:or(?: maybe| perhaps| possibly)?(?: option)?)\b ?\(?"  # ", or ", " (or maybe "
+LETTER_AFTER_BOX = re.compile(rf"{OR}(?![AI] [a-z])([A-J])(?:$|[.,;:)?]| [a-z(])")  # "or C"; but not "or I think"
+LETTER_BEFORE_BOX = re.compile(rf"(?<![\w\\])([A-J]){OR}$")  # "A or"
+NEARBY = 40  # characters
 CHOICE = re.compile(  # "B", "(b)", "Option B", "B. 2", "(B) 2"
     r"""(?i:(?:the\ )?(?:correct\ )?(?:answer|option|choice)(?:\ is)?:?\ ?)?
     [(\[]?(?P<letter>[A-J]|[a-j](?=[.)]|$))
@@ -55,7 +59,7 @@ def _split_box(text: str) -> tuple[str, str] | None:
 def last_boxed(text: str) -> str | None:
     """What the last box holds, without styling. None if there is no box or it is never closed.
 
-    Two boxes side by side are one answer, "A or B".
+    Two boxes side by side are one answer, "A or B". So are a box and a letter that "or" joins to it.
     """
     boxes = [_split_box(piece) for piece in text.rsplit(BOX, 2)[1:]]
     if not boxes or not boxes[-1]:
@@ -68,6 +72,10 @@ def last_boxed(text: str) -> str | None:
         leads_to_its_letter = between != "or" and read_choice(last) and not CHOICE.fullmatch(earlier)  # "2", "B"
         if earlier != last and not leads_to_its_letter and (is_listed or JOINS_BOXES.fullmatch(between)):
             return f"{earlier} or {last}"
+    before = unstyled(text.rpartition(BOX)[0][-NEARBY:])
+    other = LETTER_AFTER_BOX.match(boxes[-1][1][:NEARBY]) or LETTER_BEFORE_BOX.search(before)
+    if other and read_choice(last) not in (None, other[1]):
+        return f"{read_choice(last)} or {other[1]}"
     return last
 
 

@@ -34,6 +34,16 @@ from builders.quiz.reward import compute_score
         *((rf"\boxed{{A}}{it}\boxed{{B}}", 0) for it in [r"\] or \[", " (or possibly ", " and/or ", "; "]),
         *((rf"\boxed{{2}}{it}\boxed{{B}}", 1) for it in [" ", "$, $", ", and thus ", ", or option "]),
         (r"\boxed{3} or \boxed{B}", 0),
+        *((rf"\boxed{{B}}{it}", 0) for it in [" or C", "$ or **C**.", " (or maybe C)", ", or option (C) if it rains"]),
+        *((rf"{it}\boxed{{B}}", 0) for it in ["It is A or ", "Either (C), or maybe $"]),
+        *(
+            (rf"\boxed{{B}}{it}", 1)
+            for it in [" or 2", ", or option B.", ", or I am lost", ", and C is wrong", " or A ring", " or vitamin C"]
+        ),
+        *(
+            (rf"{it}\boxed{{B}}", 1)
+            for it in ["It is not A or C. ", "Not A or C, so ", "It is 2, or ", "Not A nor C: "]
+        ),
     ],
 )
 def test_only_the_key_alone_in_the_last_box_scores(text, score, truth):
