@@ -170,7 +170,7 @@ def canonical(text: str) -> str:
 
     spelling = GAP_IN_NUMBERS.sub(r"\1;", _unbraced(plain(CAPITALISED.sub(lowered, text))))
     spelling = "".join(spelling.split()).rstrip(".?:")
-    if "`" in text:
+    if "`" in text or "~~~" in text:
         return "\n".join([spelling, *CODE.findall(text)])
     return spelling
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from builders.quiz.checks.form import bad_key
 from builders.quiz.grammar import one_line_shape, shape
+from builders.quiz.latex import canonical
 from builders.quiz.reply import read_reply
 from builders.quiz.types import Question
 
@@ -129,3 +130,8 @@ def test_a_fence_that_is_never_closed_spoils_no_other_question():
 def test_chatter_after_the_last_field_is_cut(last, chatter):
     lines = sorted(written(PLAIN).split("\n"), key=lambda line: line.startswith(last))
     assert [draft.question for draft in read_reply("\n".join(lines) + chatter)] == [PLAIN]
+
+
+@pytest.mark.parametrize("fence", ["```", "~~~"])
+def test_the_layout_of_fenced_code_counts(fence):
+    assert canonical(f"{fence}\nif x:\n  y\nz\n{fence}") != canonical(f"{fence}\nif x:\n  y\n  z\n{fence}")
