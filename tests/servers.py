@@ -111,6 +111,13 @@ def slowly(seconds, answer=competent):
     return delayed
 
 
+async def until(condition):
+    """Holds an answer back. A client that hangs up ends the wait."""
+    async with asyncio.timeout(120):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
 class ModelServer(Loopback):
     """Speaks OpenAI's chat and Batch protocols. `answer(body)` gives a reply, a whole response, or a stream's bytes."""
 

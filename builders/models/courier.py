@@ -167,7 +167,7 @@ class Courier:
             case.is_suspect = True
         case.faults += 1
         lane.gone = fault.gone
-        self._blame(lane, case, str(fault))
+        await self._blame(lane, case, str(fault))
         is_spent = case.faults >= MOST_FAULTS
         is_unclear = case.faults >= FAULTS_BEFORE_A_CONTROL and lane.ailing and not case.is_suspect
         if not is_spent and not is_unclear:
@@ -189,12 +189,14 @@ class Courier:
     async def _garbage_stands(self, lane: Lane, request: Request, case: Case, draw: Draw) -> bool:
         if not self.router.served:
             return True
-        self._blame(lane, case, f"its replies are empty or unreadable, as in {draw.reply.content[:200]!r}")
+        # A redraw's faults are not counted against the lane, so they hide an outage that began with the build.
+        is_all_garbage = request.is_last_draw and request.follows_garbage and not self.control.request
+        in_a_run = lane.ailing or is_all_garbage
+        await self._blame(lane, case, f"its replies are empty or unreadable, as in {draw.reply.content[:200]!r}")
         case.garbled_by.append(lane)
         case.lanes = set(case.garbled_by)
         if len(case.garbled_by) < min(MOST_REPLICAS_ASKED, len(self.router.lanes)):
             return False
-        in_a_run = lane.ailing
         await self._wait_for_news(lane, case.fault_at)
         if not self.control.request:  # nothing was ever readable, which is for the stage to judge
             return True
@@ -208,7 +210,7 @@ class Courier:
             return False
         return True
 
-    def _blame(self, lane: Lane, case: Case, cause: str) -> None:
+    async def _blame(self, lane: Lane, case: Case, cause: str) -> None:
         """Count a fault against the lane. Raises once every lane has been failing for too long."""
         case.fault_at = monotonic()
         case.lanes.add(lane)
@@ -221,6 +223,8 @@ class Courier:
             return
         seconds = monotonic() - max(other.fell_ill for other in self.router.lanes)
         if seconds > self.patience:
+            if await self._is_well(lane, case.fault_at):  # every probe may have been a row that always fails
+                return
             raise BuildError(f"no server has answered well for {self.patience:.0f} s ({cause})")
         if seconds > OUTAGE_NOTICE_SECONDS and not self.outage_announced:
             self.outage_announced = True
@@ -228,15 +232,17 @@ class Courier:
 
     async def _is_well(self, lane: Lane, since: float) -> bool:
         if not self.router.served:
+            await asyncio.sleep(0)  # the rest of a batch has come too, and is read first
             return self.has_answered or bool(self.control.request)
         await self._wait_for_news(lane, since)
-        if lane.proven_at > since:
-            return True
-        if not self.control.request:
-            return False
-        if lane not in self.controls or self.controls[lane].done():
-            self.controls[lane] = asyncio.create_task(self._send_control(lane, self.control.request))
-        return await asyncio.shield(self.controls[lane])
+        while lane.proven_at <= since:  # a control that is out already may be older than the fault
+            if not self.control.request:
+                return False
+            if lane not in self.controls or self.controls[lane].done():
+                self.controls[lane] = asyncio.create_task(self._send_control(lane, self.control.request))
+            if not await asyncio.shield(self.controls[lane]):
+                return False
+        return True
 
     async def _wait_for_news(self, lane: Lane, since: float) -> None:
         """Wait for as long as other requests may yet show the lane to be well."""

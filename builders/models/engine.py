@@ -234,9 +234,13 @@ class Engine:
         courier = self.courier
         return courier.router.flights() if courier and courier.router.served else []
 
-    async def hold_back(self, until: Callable[[], bool]) -> None:
-        if self.courier:
-            await self.courier.router.hold_back(until)
+    async def hear_out(self, until: Callable[[], bool]) -> None:
+        """Send nothing new for so long, or until the replies that are out have come."""
+        if self.is_batched:  # the rest of this batch has come too; to wait for more would be to buy the whole stage
+            await asyncio.sleep(0)
+        elif self.courier:
+            router = self.courier.router
+            await router.hold_back(until=lambda: until() or not router.flights())
 
     def retire(self, error: UnknownModel) -> None:
         if not self.gone and self.successor:

@@ -39,7 +39,7 @@ class FirstReplies:
         if len(self.garbage) + len(self.unfinished) < ENOUGH_TO_TELL:
             return
         # Bad replies may only be the quickest, as from one broken replica, so those still out are heard first.
-        await engine.hold_back(until=lambda: self.is_proven or not engine.flights())
+        await engine.hear_out(until=lambda: self.is_proven)
         if not self.is_proven:
             self._stop(draw.reply, draw.rejection)
 

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -20,6 +21,7 @@ class Waiter:
 
     prefix: object
     granted: "asyncio.Future[Lane]"
+    avoid: "Collection[Lane]"  # those that failed it
 
 
 @dataclass(eq=False, slots=True)

@@ -191,6 +191,8 @@ class Model:
             request.key = key
             try:
                 draw = await self._fetch_whole(engine, request)
+                if not request.is_lenient and not self.first_replies.is_proven:
+                    draw = await self._weigh_early(engine, request, draw)
             except UnknownModel as error:
                 self.retire(engine, error)
                 collected = await self._recall(request, keys, scope)  # from a batch that it had left open
@@ -199,10 +201,20 @@ class Model:
                 continue
             if scope.draw_anew:
                 self.session.redrawn.add(key)
-            if not request.is_lenient:
-                await self.first_replies.saw_new(draw, engine)
             return engine, draw
         raise AssertionError("retiring the last model raises")
+
+    async def _weigh_early(self, engine: Engine, request: Request, draw: Draw) -> Draw:
+        """A server may start out broken. Garbage that would cost a row is asked for again if it then answers well."""
+        is_unexplained = draw.is_garbage and engine.backend.served and not engine.control.request
+        await self.first_replies.saw_new(draw, engine)
+        if not is_unexplained or not request.is_last_draw:
+            return draw
+        await self.session.wait_for_others(until=lambda: self.first_replies.is_proven)
+        if not self.first_replies.is_proven:
+            return draw
+        self.session.journal.set_void(draw.reply, True)
+        return await self._fetch_whole(engine, request)
 
     async def _fetch_whole(self, engine: Engine, request: Request) -> Draw:
         if engine.gone:

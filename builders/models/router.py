@@ -32,11 +32,12 @@ class Router:
         self.loop = asyncio.get_running_loop()
         self.dispatch_due = False
         self.holds = 0
+        self.tick_due = monotonic()
         self.ticker = self.loop.call_soon(self._tick)
 
     async def take_slot(self, prefix: str | None, avoid: Collection[Lane]) -> Lane:
         """Wait for room, if possible on a lane that has not already failed this request."""
-        waiter = Waiter(prefix or object(), self.loop.create_future())
+        waiter = Waiter(prefix or object(), self.loop.create_future(), avoid)
         home = self.homes.get(prefix)
         if avoid:
             home = min(self.lanes, key=lambda lane: (lane.ailing, lane in avoid, lane is not home, len(lane.queue)))
@@ -95,10 +96,22 @@ class Router:
     def _tick(self) -> None:
         """Time out hung requests, and wake replicas whose pause is over."""
         if self.served:
+            self._excuse_own_stall()
             for lane in self.lanes:
                 self._time_out_hung(lane)
         self._dispatch()
+        self.tick_due = monotonic() + TICK_SECONDS
         self.ticker = self.loop.call_later(TICK_SECONDS, self._tick)
+
+    def _excuse_own_stall(self) -> None:
+        """While this process stood still, as after Ctrl-Z, it was we who did not listen."""
+        now = monotonic()
+        if now - self.tick_due < self.hangs.shortest / 2:
+            return
+        for flight in self.flights():
+            flight.queued_until = now
+            if flight.pulse.last_heard:
+                flight.pulse.last_heard = now
 
     def _time_out_hung(self, lane: Lane) -> None:
         now = monotonic()
@@ -162,7 +175,10 @@ class Router:
         """Moving work costs a prefill, so a lane takes another's only when it is running dry."""
         fullest = max(self.lanes, key=lambda other: len(other.queue))
         if fullest.queue and lane.failures <= fullest.failures and lane.busy <= RUNNING_DRY * self._limit(lane):
-            lane.queue.extendleft(fullest.queue.pop() for _ in range(math.ceil(len(fullest.queue) / 2)))
+            half = [fullest.queue.pop() for _ in range(math.ceil(len(fullest.queue) / 2))]
+            for waiter in reversed(half):
+                taker = fullest if lane in waiter.avoid else lane
+                taker.queue.append(waiter)
             self._settle(lane)
         return bool(lane.queue)
 

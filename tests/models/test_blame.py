@@ -1,13 +1,14 @@
 """Whose fault it is: no server's fault ends up as a verdict, and no row's fault holds up the build."""
 
 import asyncio
+import io
 import json
 import random
 import shlex
 import subprocess
 from collections import Counter
+from contextlib import redirect_stderr
 from pathlib import Path
-from time import monotonic
 
 import pytest
 from aiohttp import web
@@ -15,7 +16,7 @@ from aiohttp import web
 from builders import quizzes, roleplay
 from builders.errors import BuildError, InputError
 from tests.helpers import chats, cli, manifest, rows, write_lines
-from tests.servers import GOOD, competent, delta, error, last_text, only, slowly
+from tests.servers import GOOD, competent, delta, error, last_text, only, slowly, until
 
 EMPTY = {"content": ""}
 
@@ -35,18 +36,6 @@ def clean_rows(builder, settings, *servers):
     return rows(out="clean")
 
 
-def for_a_while(server, fault, after, seconds):
-    """From the request with that number on, the server gives the fault for so long."""
-    began = []
-
-    def answer(body):
-        if len(server.requests) > after and not began:
-            began.append(monotonic())
-        return fault() if began and monotonic() < began[0] + seconds else slowly(0.01)(body)
-
-    return answer
-
-
 def test_a_replica_that_gives_empty_replies_is_rested_and_costs_no_row(new_server, chat_settings):
     servers = [new_server() for _ in range(4)]
     for server in servers:
@@ -54,7 +43,7 @@ def test_a_replica_that_gives_empty_replies_is_rested_and_costs_no_row(new_serve
     servers[0].answer = lambda _: EMPTY
     write_lines("chats.jsonl", chats(200, turns=4))
     settings = chat_settings | {"generator": replicas("actor", servers), "concurrency": 32}
-    roleplay.build(**settings)
+    roleplay.build(**settings | {"patience": 600})  # the rests between probes grow to ten seconds
     assert len(rows()) == 800 and len(servers[0].requests) < 100
     assert rows() == clean_rows(roleplay, settings, *servers)
 
@@ -64,12 +53,19 @@ def test_a_replica_that_gives_empty_replies_is_rested_and_costs_no_row(new_serve
     [lambda: EMPTY, lambda: None, lambda: error(503, "Restarting"), lambda: error(404, "No route")],
     ids=["empty", "dropped", "503", "404"],
 )
-def test_an_outage_is_waited_out_aloud_and_leaves_no_trace(server, chat_settings, capsys, fault):
+def test_an_outage_is_waited_out_aloud_and_leaves_no_trace(server, chat_settings, fault):
+    said = io.StringIO()
+
+    def answer(body):
+        is_down = len(server.requests) > 20 and "Waiting up to" not in said.getvalue()
+        return fault() if is_down else slowly(0.01)(body)
+
     write_lines("chats.jsonl", chats(30, turns=2))
-    server.answer = for_a_while(server, fault, after=20, seconds=2.5)
+    server.answer = answer
     del chat_settings["patience"]
-    roleplay.build(**chat_settings, concurrency=8)
-    assert "Waiting up to 600 s" in capsys.readouterr().err
+    with redirect_stderr(said):
+        roleplay.build(**chat_settings, concurrency=8)
+    assert "Waiting up to 600 s" in said.getvalue()
     assert rows() == clean_rows(roleplay, chat_settings, server)
 
 
@@ -186,6 +182,79 @@ def test_a_replica_that_cuts_replies_off_at_once_does_not_stop_a_slow_good_one(s
     assert len(rows()) == 60
 
 
+def test_an_idle_replica_does_not_take_back_the_redraw_of_a_reply_that_it_cut_off(server, new_server, chat_settings):
+    bad = new_server()
+    server.answer = slowly(0.1)
+    bad.answer = lambda _: GARBAGE["words to the limit"]
+    write_lines("chats.jsonl", chats(4))
+    roleplay.build(**chat_settings | {"generator": replicas("actor", [bad, server])}, attempts=2)
+    assert len(rows()) == 4 and bad.requests
+
+
+@pytest.mark.parametrize(("count", "attempts"), [(30, 1), (4, 3)])
+def test_a_server_that_starts_out_broken_costs_no_row(server, chat_settings, count, attempts):
+    write_lines("chats.jsonl", chats(count))
+    server.answer = lambda body: EMPTY if len(server.requests) <= 10 else competent(body)
+    roleplay.build(**chat_settings | {"patience": 30}, concurrency=1, attempts=attempts)
+    assert len(rows()) == count
+    calls = len(server.requests)
+    roleplay.build(**chat_settings, attempts=attempts)
+    assert len(rows()) == count and len(server.requests) == calls
+
+
+def test_a_judge_that_starts_out_broken_costs_no_row_while_the_writer_is_at_work(server, quiz_settings):
+    async def answer(body):
+        if body["model"] == "judge" and len(server.asked("judge")) <= 15:  # three draws for each of five questions
+            return EMPTY
+        if body["model"] == "writer" and "number 1" in last_text(body):
+            await until(lambda: len(server.asked("judge")) == 15)
+            await asyncio.sleep(0.3)
+        return competent(body)
+
+    concepts(2)
+    server.answer = answer
+    quizzes.build(**quiz_settings | {"solver": "none", "patience": 30})
+    assert len(rows()) == 10
+
+
+def test_a_control_that_was_sent_before_a_fault_does_not_clear_the_server(server, chat_settings):
+    def asked(chat):
+        return sum(chat in last_text(body) for body in server.requests)
+
+    async def answer(body):
+        if "chat 1" in last_text(body):
+            await until(lambda: asked("chat 2"))
+            return EMPTY  # through its own fault, so chat 0 is sent as a control
+        if "chat 2" in last_text(body) and asked("chat 2") == 1:
+            await until(lambda: asked("chat 0") == 2)
+            return EMPTY  # the server has broken since the control came
+        if asked("chat 0") == 2:
+            await asyncio.sleep(0.3)
+        elif "chat 0" in last_text(body) and asked("chat 0") == 3:
+            return EMPTY
+        return competent(body)
+
+    write_lines("chats.jsonl", chats(3))
+    server.answer = answer
+    roleplay.build(**chat_settings, attempts=1, limit=1)
+    roleplay.build(**chat_settings, attempts=1)
+    assert [row["conversation_id"] for row in rows()] == ["c0", "c2"]
+
+
+def test_cut_off_replies_at_the_head_of_a_batch_do_not_stop_the_rest(openai, chat_settings):
+    write_lines("chats.jsonl", chats(1, turns=20) + chats(5)[1:])
+    openai.answer = lambda body: GARBAGE["words to the limit"] if "chat 0" in last_text(body) else competent(body)
+    roleplay.build(**chat_settings | {"generator": "openai:gpt-4o"}, batch=True, attempts=1)
+    assert len(rows()) == 4 and manifest()["funnel"]["rejected"] == {"cut_off": 20}
+
+
+def test_refusals_at_the_head_of_a_batch_are_the_rows_own(openai, chat_settings):
+    write_lines("chats.jsonl", chats(30))
+    openai.answer = lambda body: error(400, "No.") if len(openai.requests) <= 25 else competent(body)
+    with pytest.raises(BuildError, match="lists all 25 rows that failed"):
+        roleplay.build(**chat_settings | {"generator": "openai:gpt-4o"}, batch=True)
+
+
 def test_chats_that_fill_the_context_are_cut_off_first_and_do_not_stop_the_rest(server, chat_settings):
     write_lines("chats.jsonl", chats(1, turns=20) + chats(5)[1:])
     good = slowly(1)
@@ -243,12 +312,20 @@ def test_a_concept_that_always_fails_is_named_and_is_not_sent_once_dropped(serve
     assert len(rows()) == 10 and len(server.asked("writer")) == calls
 
 
+def test_a_run_of_failing_rows_that_outlasts_the_patience_is_no_outage(server, chat_settings):
+    write_lines("chats.jsonl", chats(21))
+    server.answer = lambda body: competent(body) if "chat 0" in last_text(body) else error(500, "No.")
+    with pytest.raises(BuildError, match="lists all 20 rows that failed"):
+        roleplay.build(**chat_settings | {"patience": 0.1}, concurrency=1)
+
+
 def test_a_server_that_refuses_everything_is_not_blamed_on_the_rows(server, chat_settings):
     write_lines("chats.jsonl", chats(300))
     server.answer = lambda body: error(400, "Balance too low") if len(server.requests) > 10 else competent(body)
     with pytest.raises(BuildError, match=r"every request is refused \(HTTP 400: Balance too low"):
         roleplay.build(**chat_settings, concurrency=4)
-    assert len(server.requests) < 60 and not Path("out/failed.txt").exists()
+    # Thirty tell it, and more go for as long as the control is out.
+    assert len(server.requests) < 100 and not Path("out/failed.txt").exists()
 
 
 @pytest.mark.parametrize("number", [1, 9])

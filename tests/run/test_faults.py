@@ -7,7 +7,6 @@ import resource
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
@@ -18,19 +17,31 @@ from datasets import load_dataset
 from builders import quizzes, roleplay
 from builders.errors import BuildError, InputError
 from tests.helpers import chats, cli, launch, manifest, rows, sharegpt, wait_until, write_lines
-from tests.servers import competent, completion, error
+from tests.servers import competent, completion, delta, error, events
 
 SIGNALS = [signal.SIGKILL, signal.SIGTERM, signal.SIGINT]
+# As a sitecustomize module, holds a build still between its rows and its card.
+PAUSE_WHILE_WRITING = """
+import os, sys, time
+
+def pause(event, arguments):
+    if event == "open" and str(arguments[0]).endswith(".staging/README.md"):
+        os.mkdir("paused")
+        for _ in range(1200):
+            time.sleep(0.1)
+
+sys.addaudithook(pause)
+"""
 
 
-def stop(process, how, has_hung_requests=True):
+def stop(process, how):
     process.send_signal(how)
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(0.5)
-    if process.poll() is None and has_hung_requests:  # the first interrupt waits for them
-        process.send_signal(how)
-    message = process.communicate(timeout=60)[1]
-    assert process.returncode == (-how if how == signal.SIGKILL else 1) and "Traceback" not in message, message
+    message = ""
+    for line in process.stderr:
+        message += line
+        if "Interrupt again" in line:  # the first interrupt waits for hung requests
+            process.send_signal(how)
+    assert process.wait(60) == (-how if how == signal.SIGKILL else 1) and "Traceback" not in message, message
 
 
 @pytest.mark.parametrize("how", SIGNALS)
@@ -63,13 +74,16 @@ def test_a_stopped_build_repeats_only_what_was_in_flight(server, quiz_settings, 
 
 
 @pytest.mark.parametrize("how", SIGNALS)
-def test_a_build_stopped_while_writing_leaves_the_last_one_loadable(server, chat_settings, how):
+def test_a_build_stopped_while_writing_leaves_the_last_one_loadable(server, chat_settings, monkeypatch, how):
     roleplay.build(**chat_settings)
     write_lines("chats.jsonl", chats(20, turns=60))
     settings = chat_settings | {"formats": ["sharegpt", "axolotl"]}
+    Path("sitecustomize.py").write_text(PAUSE_WHILE_WRITING)
+    monkeypatch.setenv("PYTHONPATH", os.getcwd())
     process = launch("roleplay", settings)
-    wait_until(Path("out/.staging/data").exists)
-    stop(process, how, has_hung_requests=False)
+    wait_until(Path("paused").exists)
+    assert list(Path("out/.staging/data").rglob("*.parquet"))
+    stop(process, how)
     calls = len(server.requests)
     assert len(load_dataset("out")["train"]) == 12
     assert len(roleplay.build(**settings)["train"]) == 1200 and len(server.requests) == calls
@@ -118,11 +132,24 @@ def test_a_tenth_of_requests_failing_loses_nothing(server, chat_settings):
 
 
 def test_no_slot_is_held_while_backing_off(server, chat_settings):
-    server.answer = lambda body: (
-        error(429, "Wait", {"Retry-After": "2"}) if len(server.requests) == 1 else competent(body)
-    )
-    roleplay.build(**chat_settings, concurrency=1)
-    assert server.requests[-1] == server.requests[0] and server.peak == 1
+    errors = {1: error(429, "Wait", {"Retry-After": "60"}), 12: error(402, "Spent")}  # the last ends the wait
+    server.answer = lambda body: errors.get(len(server.requests), competent(body))
+    began = monotonic()
+    with pytest.raises(BuildError, match="kept 10, rejected 0, failed 2"):
+        roleplay.build(**chat_settings, concurrency=1)
+    assert monotonic() - began < 60 and server.requests.count(server.requests[0]) == 1 and server.peak == 1
+
+
+def test_retry_after_is_followed(server, chat_settings):
+    times = []
+
+    def answer(body):
+        times.append(monotonic())
+        return error(429, "Wait", {"Retry-After": "1"}) if len(times) == 1 else competent(body)
+
+    server.answer = answer
+    roleplay.build(**chat_settings, limit=1, turns="last")
+    assert times[1] - times[0] >= 1
 
 
 def test_rate_limit_headers_are_followed(server, chat_settings):
@@ -153,6 +180,22 @@ def test_time_in_a_healthy_queue_is_not_a_time_out(server, chat_settings):
     write_lines("chats.jsonl", chats(50))
     roleplay.build(**chat_settings, sampling={"generator": {"max_tokens": 1}})
     assert len(server.requests) == 50
+
+
+def test_time_in_which_the_build_was_suspended_is_not_the_servers_silence(server, chat_settings):
+    async def stream(body):
+        yield delta(reasoning="First, ")
+        await asyncio.sleep(0.2)
+        process.send_signal(signal.SIGSTOP)
+        await asyncio.sleep(2.5)  # a stream may be silent for twice the patience
+        process.send_signal(signal.SIGCONT)
+        await asyncio.sleep(0.2)
+        yield events(completion(body, competent(body)))
+
+    server.answer = lambda body: stream(body) if len(server.requests) == 1 else competent(body)
+    process = launch("roleplay", chat_settings | {"limit": 1, "turns": "last"})
+    process.communicate(timeout=120)
+    assert process.returncode == 0 and len(server.requests) == 1
 
 
 @pytest.mark.parametrize(
