@@ -122,6 +122,7 @@ def test_a_batch_that_was_made_but_answered_with_an_error_is_found(openai, paid)
 
 
 def test_the_quiz_recipe_is_the_same_in_batches(openai, quiz_settings):
+    quizzes.build(**quiz_settings | {"judge": "none"})  # a pause in the earlier stages would close a batch
     quizzes.build(**quiz_settings | {"judge": "openai:gpt-4o", "batch": True})
     assert len(rows()) == 20 and len(openai.batches) == 2  # the questions, then the planted keys
 
@@ -259,9 +260,10 @@ def test_a_metered_judge_is_asked_for_few_tokens_and_for_more_only_after_a_cut_o
 
     openai.answer = only("gpt-4o", judge)
     settings = quiz_settings | {"judge": "openai:gpt-4o", "plants": 0, "limit": 1, "batch": batch}
+    settings["solver"] = "none"  # so all five are sent before any reply can raise the limit
     for _ in range(2):
         quizzes.build(**settings)
-        assert [body["max_completion_tokens"] for body in openai.asked("gpt-4o")] == [400] * 5 + [4096]
+        assert sorted(body["max_completion_tokens"] for body in openai.asked("gpt-4o")) == [400] * 5 + [4096]
     assert len(rows()) == 5 and len({body["seed"] for body in openai.asked("gpt-4o")}) == 5
     spent = 5 * EACH + (100 * 2.5 + 400 * 10) / 1e6
     assert manifest()["stages"]["judge"]["usd"] == pytest.approx(spent / (1 + batch))

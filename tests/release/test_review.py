@@ -33,7 +33,9 @@ def test_marks_survive_are_counted_and_are_saved_whole(quiz_settings, open_repor
     page = open_report()
     other_tab = open_report()
     article(page, first).locator("[name=drop]").check()
+    article(other_tab, first).locator("[name=drop]:checked").wait_for()  # storage reaches other tabs a little later
     article(other_tab, second).locator("[name=drop]").check()
+    article(page, second).locator("[name=drop]:checked").wait_for()
     page.reload()
     page.goto("about:blank")
     page.go_back()
