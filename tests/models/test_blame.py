@@ -82,8 +82,15 @@ GARBAGE = {
 def test_a_model_that_turns_to_garbage_stops_the_build_and_the_same_command_finishes_it(
     server, quiz_settings, stage, kind
 ):
-    def answer(body):
-        reply = GARBAGE[kind] if len(server.asked(stage)) > 10 else {"content": competent(body)}
+    slots_are_full = asyncio.Event()
+
+    async def answer(body):
+        number = len(server.asked(stage))
+        if number == 10 + 8:
+            slots_are_full.set()
+        if number > 10:  # the first few cut-off replies count as draws, so no row may be alone to get them all
+            await slots_are_full.wait()
+        reply = GARBAGE[kind] if number > 10 else {"content": competent(body)}
         return reply | {"usage": {"prompt_tokens": len(last_text(body)) // 3, "completion_tokens": 9}}
 
     concepts(8)
