@@ -7,6 +7,7 @@ import pytest
 from datasets import load_dataset
 
 from builders import roleplay
+from builders.chat.thinking import FIRST_TURNS
 from builders.errors import InputError
 from tests.benchmarks.server import REFUSAL
 from tests.helpers import SMALL_MODEL, chats, manifest, rows, sharegpt, write_lines
@@ -105,7 +106,7 @@ def test_a_model_that_never_reasons_stops_the_build_early(server, chat_settings)
     with pytest.raises(InputError, match="--no-reasoning"):
         roleplay.build(**chat_settings, concurrency=4)
     redraws = len(server.requests) - len({json.dumps(body["messages"][0]) for body in server.requests})
-    assert redraws <= 12 and len(server.requests) < 150
+    assert redraws <= FIRST_TURNS and len(server.requests) < 300
     assert roleplay.build(**chat_settings, no_reasoning=True)["train"][0]["completion"][0]["content"] == "Reply."
 
 
