@@ -95,17 +95,17 @@ class Router:
 
     def _tick(self) -> None:
         """Time out hung requests, and wake replicas whose pause is over."""
+        now = monotonic()  # read once, so that a stall in the middle of this tick shows in the next
         if self.served:
-            self._excuse_own_stall()
+            self._excuse_own_stall(now)
             for lane in self.lanes:
-                self._time_out_hung(lane)
+                self._time_out_hung(lane, now)
         self._dispatch()
-        self.tick_due = monotonic() + TICK_SECONDS
+        self.tick_due = now + TICK_SECONDS
         self.ticker = self.loop.call_later(TICK_SECONDS, self._tick)
 
-    def _excuse_own_stall(self) -> None:
+    def _excuse_own_stall(self, now: float) -> None:
         """While this process stood still, as after Ctrl-Z, it was we who did not listen."""
-        now = monotonic()
         if now - self.tick_due < self.hangs.shortest / 2:
             return
         for flight in self.flights():
@@ -113,8 +113,7 @@ class Router:
             if flight.pulse.last_heard:
                 flight.pulse.last_heard = now
 
-    def _time_out_hung(self, lane: Lane) -> None:
-        now = monotonic()
+    def _time_out_hung(self, lane: Lane, now: float) -> None:
         for flight in lane.flights:
             if flight.sent >= lane.earliest_answered:
                 flight.queued_until = now
