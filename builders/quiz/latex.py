@@ -67,6 +67,10 @@ def commands() -> frozenset[str]:
     return frozenset(name for name in names.union(MORE_COMMANDS.split()) if len(name) > 1)
 
 
+def has_code(text: str) -> bool:
+    return without_code(text) != text
+
+
 def without_code(text: str) -> str:
     """The text at the same length, with a backtick for each character of code."""
     if "`" not in text and "~~~" not in text:

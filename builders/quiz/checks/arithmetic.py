@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from builders.errors import Rejected
 from builders.quiz.checks.sentences import asks_for_a_falsehood, is_plain, sentences
-from builders.quiz.latex import canonical, maths_spans, plain, prose_of, without_code
+from builders.quiz.latex import canonical, has_code, maths_spans, plain, prose_of
 from builders.quiz.maths import THOUSANDS_MARK, Value, comparable, equal, number, spelled
 from builders.quiz.types import Question
 
@@ -41,7 +41,7 @@ UNIT_RATIOS = (60, 3600, 100, 1000, 10**6, 10**9)  # minutes, percent, thousands
 def false_arithmetic(question: Question) -> Rejected | None:
     if "=" not in question.explanation or asks_for_a_falsehood(question):
         return None
-    if without_code(question.question) != question.question:  # in a program, 5 ^ 3 may be 6, and 255 + 1 may be 0
+    if has_code(question.question):  # in a program, 5 ^ 3 may be 6, and 255 + 1 may be 0
         return None
     for sentence, following in pairwise([*sentences(question.explanation), ""]):
         for chain in _chains(sentence):

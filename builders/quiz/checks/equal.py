@@ -7,7 +7,7 @@ from itertools import combinations
 from math import gcd
 
 from builders.errors import Rejected
-from builders.quiz.latex import maths_spans, plain, prose_of, symbols, without_code
+from builders.quiz.latex import has_code, maths_spans, plain, prose_of, symbols
 from builders.quiz.maths import Value, equal, expression
 from builders.quiz.types import Question
 
@@ -42,7 +42,7 @@ def equal_options(question: Question) -> Rejected | None:
     quantities = [it for it in map(_quantity, question.letters, question.options) if it]
     if len(quantities) < 2:
         return None
-    if without_code(question.question) != question.question:  # a program that prints 0.5 does not print 1/2
+    if has_code(question.question):  # a program that prints 0.5 does not print 1/2
         return None
     asks_for_a_value = ASKS_FOR_A_VALUE.search(prose_of(question.question).lower())
     if not asks_for_a_value and not any(a.parts == b.parts for a, b in combinations(quantities, 2)):
