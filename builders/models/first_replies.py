@@ -26,8 +26,7 @@ class FirstReplies:
             self._proven()
 
     async def saw_new(self, draw: Draw, engine: Engine) -> None:
-        if self.is_proven:
-            return
+        """Of a stage that is not yet proven."""
         if not draw.rejection:
             self._proven()
             return
