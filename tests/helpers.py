@@ -78,7 +78,7 @@ def ask_all(model, requests, out="out", stage="generator", **sampling):
 
     def recipe(run, _):
         role = Role(stage, max_tokens=sampling.pop("max_tokens", 24), sampling=sampling, takes_classifier=True)
-        run.driver.submit(ask(run.model(role))).result()
+        run.driver.call(lambda: ask(run.model(role)))
 
     run_recipe(recipe, RoleplaySettings, out=out, **{stage: model})
     return replies

@@ -5,11 +5,12 @@ import math
 import tempfile
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
+from builders.interrupts import Interrupts
 from builders.models.pool import Pool
 from builders.run import disk
 from builders.run.progress import Progress
@@ -23,11 +24,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Work = Callable[[Row], Awaitable[list[Row]]]
+Chore = Callable[[], Coroutine[Any, Any, None]]
 MOST_CHUNKS = 500
 FEWEST_ROWS_IN_A_CHUNK = 16
 ROWS_READ_AT_ONCE = 16
 SILENCE_WHEN_STOPPING = 30.0
-REFRESH_SECONDS = 0.25
 
 
 class Driver:
@@ -38,17 +39,28 @@ class Driver:
         self.scratch = scratch
         self.loop = asyncio.new_event_loop()
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
-        self.thread.start()
+        with Interrupts():
+            self.thread.start()
         self.gate = asyncio.Lock()
         self.running: set[asyncio.Task[list[Row]]] = set()
         self.fatal: BaseException | None = None  # what stopped the whole build
         self.draining: asyncio.Task[None] | None = None
 
-    def submit(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    def call(self, function: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Run it on the build's loop, and wait for its result."""
+        with Interrupts() as interrupts:
+            calling = self._submit(function())
+            if not interrupts.wait(calling):
+                raise KeyboardInterrupt
+            return calling.result()
+
+    def _submit(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
 
-    def map(self, rows: "Dataset", work: Work, *, reads: type[Row], into: type[Row], progress: Progress) -> "Dataset":
-        """The rows that `work` gives, in the order of those that it was given."""
+    def map(
+        self, rows: "Dataset", work: Work, *, reads: type[Row], into: type[Row], progress: Progress, beside: Chore
+    ) -> "Dataset":
+        """The rows that `work` gives, in the order of those that it was given. `beside` runs until they are done."""
         from datasets import config
 
         features = features_of(into)
@@ -57,12 +69,16 @@ class Driver:
             return disk.store([], schema, self.scratch)
 
         async def carry_chunk(chunk: "pa.Table") -> "pa.Table":
-            return await asyncio.wrap_future(self.submit(self._carry_chunk(chunk, work, reads, schema, progress)))
+            return await asyncio.wrap_future(self._submit(self._carry_chunk(chunk, work, reads, schema, progress)))
 
         # `map` spins once it has its limit of calls pending, so there are never that many chunks.
         chunks = max(1, min(MOST_CHUNKS, config.MAX_NUM_RUNNING_ASYNC_MAP_FUNCTIONS_IN_PARALLEL - 1))
         # `map` cannot start inside a running event loop, as in a notebook, so it gets a thread.
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder, ThreadPoolExecutor(1) as thread:
+        with (
+            tempfile.TemporaryDirectory(dir=self.scratch) as folder,
+            ThreadPoolExecutor(1) as thread,
+            Interrupts() as interrupts,
+        ):
             path = Path(folder, "rows.arrow")
             mapping = thread.submit(
                 rows.with_format("arrow").map,
@@ -74,30 +90,37 @@ class Driver:
                 cache_file_name=str(path),
                 new_fingerprint=uuid4().hex,  # the journal is the cache
             )
-            self._watch(mapping, progress)
-            mapping.result()
+            chore = self._submit(beside())
+            try:
+                self._watch(mapping, progress, interrupts)
+            except BaseException as error:
+                self.loop.call_soon_threadsafe(self._halt, error)
+                raise
+            finally:
+                chore.cancel()
             with path.open("rb") as file:
                 return disk.mapped(file)
 
-    def _watch(self, mapping: Future[Any], progress: Progress) -> None:
+    def _watch(self, mapping: Future[Any], progress: Progress, interrupts: Interrupts) -> None:
         """The first interrupt lets the requests in flight finish, and a second ends them."""
-        try:
-            try:
-                with progress.shown() as refresh:
-                    while not wait([mapping], timeout=REFRESH_SECONDS).done:
-                        refresh()
-                        disk.release_pages()
-            except KeyboardInterrupt as interrupt:
-                self.loop.call_soon_threadsafe(self.stop, interrupt)
-                flights = len(self.pool.flights())
-                if flights:
-                    say(f"Stopping once the {flights:,} replies in flight have come. Interrupt again to stop now.")
-                while not wait([mapping], timeout=REFRESH_SECONDS).done:
-                    pass
-                raise
-        except BaseException as error:
-            self.loop.call_soon_threadsafe(self._halt, error)
-            raise
+
+        def meanwhile() -> None:
+            refresh()
+            disk.release_pages()
+
+        with progress.shown() as refresh:
+            if interrupts.wait(mapping, meanwhile):
+                mapping.result()
+                return
+        self.loop.call_soon_threadsafe(self._stop_on_interrupt)
+        interrupts.wait(mapping)
+        raise KeyboardInterrupt
+
+    def _stop_on_interrupt(self) -> None:
+        self.stop(KeyboardInterrupt())
+        flights = len(self.pool.flights())
+        if flights:
+            say(f"Stopping once the replies in flight ({flights:,}) have come. Interrupt again to stop now.")
 
     async def _carry_chunk(
         self, chunk: "pa.Table", work: Work, reads: type[Row], schema: "pa.Schema", progress: Progress
@@ -156,7 +179,7 @@ class Driver:
             task.cancel()
 
     def close(self) -> None:
-        self.submit(self.pool.close()).result()
+        self.call(self.pool.close)
         self.loop.call_soon_threadsafe(self.loop.stop)
         self.thread.join()
         self.loop.close()

@@ -92,17 +92,14 @@ class Run:
         self.forecast.items = max(self.forecast.items, len(rows))
         census = Census(len(rows), len(steps))
         progress = Progress(label, len(rows), census.tally, self.pool)
-        freeing = self.driver.submit(self._free_gpus(steps, census))
-        try:
-            mapped = self.driver.map(
-                rows,
-                lambda row: self.carrier.carry(row, steps, census),
-                reads=reads or into,
-                into=into,
-                progress=progress,
-            )
-        finally:
-            freeing.cancel()
+        mapped = self.driver.map(
+            rows,
+            lambda row: self.carrier.carry(row, steps, census),
+            reads=reads or into,
+            into=into,
+            progress=progress,
+            beside=lambda: self._free_gpus(steps, census),
+        )
         if self.driver.fatal or self.carrier.failures:
             raise incomplete(self.driver.fatal, self.carrier.failures, census.tally, set(self.review.listed), self.out)
         return mapped
@@ -113,7 +110,7 @@ class Run:
 
     def expect(self, rows: float, *steps: Step) -> None:
         """Count the calls for rows that a dry run cannot have yet, such as concepts on pages that it did not read."""
-        self.driver.submit(self.carry(Unfinished("", rows), steps)).result()
+        self.driver.call(lambda: self.carry(Unfinished("", rows), steps))
 
     async def _free_gpus(self, steps: Sequence[Step], census: Census) -> None:
         while True:
@@ -131,7 +128,7 @@ class Run:
         """Write the dataset into `--out` all at once, and push it if that was asked for. A dry run does neither."""
         if self.settings.dry_run:
             return
-        self.driver.submit(self.pool.close()).result()  # the GPUs are free from here on
+        self.driver.call(self.pool.close)  # the GPUs are free from here on
         self._say_what_was_retried()
         facts = {"prompts": {name: prompt.source for name, prompt in self.prompts.items()}, "notes": self.notes}
         self.publisher.publish(splits, rejected, exports, card or Card(), facts=facts, local_facts=self.local_facts)

@@ -107,6 +107,27 @@ sys.exit(run_command(recipe, RoleplaySettings))
     assert result.returncode == 1 and result.stderr.startswith("Stopped.")
 
 
+@pytest.mark.parametrize("which", ["first", "second"])
+def test_an_interrupt_at_any_lock_ends_the_build_cleanly(which):
+    script = Path(__file__).with_name("interrupted.py")
+    result = subprocess.run([sys.executable, script, which], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert int(result.stdout) > 20  # the moments that were tried
+
+
+def test_an_interrupt_does_not_wait_for_the_rest_of_a_book(quiz_settings, monkeypatch):
+    Path("book").mkdir()
+    for number in range(200):
+        Path(f"book/{number}.rst").write_text(f"Chapter {number}")
+    Path("pandoc").write_text("#!/bin/sh\necho >> conversions\nsleep 1\n")
+    Path("pandoc").chmod(0o755)
+    monkeypatch.setenv("PATH", os.getcwd(), prepend=os.pathsep)
+    process = launch("quizzes", quiz_settings | {"source": "book"})
+    wait_until(Path("conversions").exists)
+    stop(process, signal.SIGTERM)
+    assert Path("conversions").read_text().count("\n") < 200
+
+
 def test_a_tenth_of_requests_failing_loses_nothing(server, chat_settings):
     faults = [
         lambda: error(429, "Slow down", {"Retry-After": "1"}),

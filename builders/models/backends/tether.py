@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from queue import SimpleQueue
 
 GRACE_SECONDS = 10
 
@@ -26,16 +27,16 @@ def main() -> int:
         _, status = os.waitpid(watcher, 0)
         return os.waitstatus_to_exitcode(status)
     child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, start_new_session=True)
-    over = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: over.set())
+    over = SimpleQueue[None]()  # an Event would deadlock if the signal came while its lock was held
+    signal.signal(signal.SIGTERM, lambda *_: over.put(None))
 
     def watch(ends: Callable[[], object]) -> None:
         ends()
-        over.set()
+        over.put(None)
 
     for ends in (child.wait, lambda: os.read(0, 1)):
         threading.Thread(target=watch, args=(ends,), daemon=True).start()
-    over.wait()
+    over.get()
     with suppress(ProcessLookupError, subprocess.TimeoutExpired):
         os.killpg(child.pid, signal.SIGTERM)
         child.wait(GRACE_SECONDS)

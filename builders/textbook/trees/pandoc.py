@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from builders.errors import InputError
+from builders.interrupts import Interrupts
 from builders.textbook.folder import Folder
 from builders.textbook.trees.elements import Element, parse_html
 
@@ -38,8 +39,10 @@ def convert(jobs: list[Job], reader: str, folder: Folder) -> list[Element]:
     if jobs and not program:
         raise MissingPandoc(f"{jobs[0].name} is read by pandoc, which is not on the PATH. {_HOW_TO_INSTALL}")
     command = [str(program), f"--from={reader}", *_OPTIONS, *_MEMORY_LIMIT]
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool, Interrupts() as interrupts:
         conversions = [pool.submit(_run, command, job) for job in jobs]
+        if not all(map(interrupts.wait, conversions)):
+            pool.shutdown(wait=False, cancel_futures=True)
     trees = []
     for job, conversion in zip(jobs, conversions, strict=True):
         try:
