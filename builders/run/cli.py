@@ -91,10 +91,13 @@ def given_flags(kind: type[Settings], description: str | None) -> dict[str, Any]
 
 def interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops an interrupt that lands in a finaliser, and the build would go on spending."""
-    if lost.exc_type is KeyboardInterrupt:
-        threading.Timer(0.01, signal.raise_signal, [signal.SIGTERM]).start()
-    else:
+    if lost.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(lost)
+        return
+    while True:
+        with suppress(KeyboardInterrupt):  # on a busy machine the timer fires before this hook has ended
+            threading.Timer(0.01, signal.raise_signal, [signal.SIGTERM]).start()
+            return
 
 
 def run_command(recipe: Callable[[Run, S], None], kind: type[S], description: str | None = None) -> int:

@@ -90,13 +90,20 @@ def test_a_build_stopped_while_writing_leaves_the_last_one_loadable(server, chat
     assert len(list(Path("out").rglob("*.parquet"))) == 3
 
 
-def test_an_interrupt_that_lands_in_a_finaliser_still_stops_the_build():
-    script = """
-import signal, sys, time, weakref
+@pytest.mark.parametrize("stall", [0, 0.5])
+def test_an_interrupt_that_lands_in_a_finaliser_still_stops_the_build(stall):
+    script = f"""
+import signal, sys, threading, time, weakref
 from builders.roleplay import RoleplaySettings
 from builders.run.cli import run_command
 
+def stall_once_a_thread_has_started(frame, event, _):
+    if event == "return" and frame.f_code is threading.Thread.start.__code__:
+        sys.setprofile(None)
+        time.sleep({stall})
+
 def recipe(run, settings):
+    sys.setprofile(stall_once_a_thread_has_started)
     watcher = weakref.ref(set(), lambda _: signal.raise_signal(signal.SIGTERM))
     for _ in range(200):
         time.sleep(0.1)
