@@ -20,6 +20,8 @@ class FirstReplies:
         self.is_proven = False
         self.unfinished: list[Reply] = []
         self.garbage: list[Reply] = []
+        self.useless = 0
+        self.first_prompt_by_total: dict[int, int] = {}  # of unfinished replies, in tokens
 
     def saw_recalled(self, draw: Draw) -> None:
         if not draw.rejection:
@@ -31,16 +33,27 @@ class FirstReplies:
             self._proven()
             return
         if draw.is_garbage:
+            self.useless += 1
             self.garbage.append(draw.reply)
             self.journal.set_void(draw.reply, True)
         elif draw.is_unfinished:
+            self.useless += not self._was_crowded_out(draw.reply)
             self.unfinished.append(draw.reply)
-        if len(self.garbage) + len(self.unfinished) < ENOUGH_TO_TELL:
+        if self.useless < ENOUGH_TO_TELL:
             return
         # Bad replies may only be the quickest, as from one broken replica, so those still out are heard first.
         await engine.hear_out(until=lambda: self.is_proven)
         if not self.is_proven:
             self._stop(draw.reply, draw.rejection)
+
+    def _was_crowded_out(self, reply: Reply) -> bool:
+        """Whether a long prompt filled the context. That says nothing of the shorter prompts still to come.
+
+        Replies that the context ends have the same total with their prompts, however long those are.
+        """
+        total = reply.prompt_tokens + reply.completion_tokens
+        first_prompt = self.first_prompt_by_total.setdefault(total, reply.prompt_tokens)
+        return reply.prompt_tokens != first_prompt and reply.prompt_tokens > reply.completion_tokens
 
     def _stop(self, reply: Reply, rejection: Rejected) -> None:
         for unfinished in self.unfinished:

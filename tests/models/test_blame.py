@@ -15,7 +15,7 @@ from aiohttp import web
 
 from builders import quizzes, roleplay
 from builders.errors import BuildError, InputError
-from tests.helpers import chats, cli, manifest, rows, write_lines
+from tests.helpers import chats, cli, manifest, rows, sharegpt, write_lines
 from tests.servers import GOOD, competent, delta, error, last_text, only, slowly, until
 
 EMPTY = {"content": ""}
@@ -172,6 +172,39 @@ def test_a_stage_whose_first_replies_are_all_useless_stops_early(server, quiz_se
     server.answer = competent
     quizzes.build(**settings)
     assert len(rows()) == 300
+
+
+def cut_off_at(room):
+    """Answers only where `room(prompt's tokens)` holds the 100 tokens that a reply needs."""
+
+    def answer(body):
+        prompt = len(str(body["messages"]))
+        if room(prompt) >= 100:
+            return competent(body) | {"usage": {"prompt_tokens": prompt, "completion_tokens": 100}}
+        usage = {"prompt_tokens": prompt, "completion_tokens": room(prompt)}
+        return {"reasoning": "Let me see", "content": None, "finish_reason": "length", "usage": usage}
+
+    return answer
+
+
+@pytest.fixture
+def longest_chats_first(chat_settings):
+    write_lines("chats.jsonl", [sharegpt("Hello" + "!" * length, "Hi.") for length in range(298, -1, -2)])
+    return chat_settings | {"concurrency": 2, "patience": 30}
+
+
+def test_long_chats_that_leave_no_room_for_a_reply_do_not_stop_the_rest(server, longest_chats_first):
+    server.answer = cut_off_at(lambda prompt: 340 - prompt)
+    roleplay.build(**longest_chats_first)
+    assert {row["reason"] for row in rows("rejected")} == {"cut_off"}
+    assert (len(rows()), len(rows("rejected"))) == (102, 48)
+
+
+def test_a_servers_own_limit_on_replies_still_stops_the_build_early(server, longest_chats_first):
+    server.answer = cut_off_at(lambda _: 50)
+    with pytest.raises(BuildError, match="None of the generator's first 16 replies"):
+        roleplay.build(**longest_chats_first)
+    assert len(server.requests) < 100
 
 
 def test_quick_garbage_before_slow_good_replies_does_not_stop_a_stage(server, chat_settings):
