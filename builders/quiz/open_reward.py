@@ -63,6 +63,8 @@ VARIABLE = re.compile(rf"(?:[A-Za-z]|{GREEK})(?:_.+)?")  # "x", "\mu_1"
 LAYOUT = re.compile(r"\\(?:q?quad|text|\W)")  # "\quad", "\)"
 # "\boxed{1}, \boxed{2}", "x = \boxed{1} or x = \boxed{2}"; but not "and so", or "and y =", which lead to a result.
 BETWEEN_BOXES = re.compile(r"[ ,;$/]*|\W*(?:or\b(?:\W+\w+)?|and(?: maybe|/or)?)\W*")
+# A bare number that ends the sentence: " or 6.", " (or maybe 6)"; but not "or 2 hours", "or 33%" or "or 1/3".
+NUMBER_AFTER_BOX = re.compile(r"[ ,$*(}{]*or\b(?: [a-z]+)?[ $*}]*(-?\d+(?:\.\d+)?)[ $*)]*(?:\.?\n|\.?\Z|\. )")
 
 
 class Value(NamedTuple):
@@ -262,9 +264,23 @@ def split_box(text: str) -> tuple[str, str]:
     return "", ""
 
 
+def rounds_to(answer: str, number: str) -> bool:
+    """Whether the number may be the answer again, to fewer digits."""
+    value = read_value(answer)
+    rounded = read_value(number)
+    if not value or not rounded:
+        return False
+    last_digit = Decimal(1).scaleb(-len(number.partition(".")[2]))
+    return any(abs(reading[0] - rounded.at_points[0]) < last_digit for reading in readings(value, rounded))
+
+
 def final_answers(text: str) -> list[str]:
-    """What the last box holds, and the one before it if they stand side by side."""
+    """What the last box holds, and any box or other number that stands beside it."""
     boxes = [split_box(piece) for piece in text.rsplit(BOX, 2)[1:]]
+    after = boxes[-1][1][:LONGEST] if boxes else ""
+    other = NUMBER_AFTER_BOX.match(LAYOUT.sub(" ", after.replace("\\%", "%")))
+    if other and not rounds_to(boxes[-1][0], other[1]):
+        return [boxes[-1][0], other[1]]
     if len(boxes) == 2 and not BETWEEN_BOXES.fullmatch(LAYOUT.sub(" ", boxes[0][1])):
         del boxes[0]
     return [content for content, _ in boxes]

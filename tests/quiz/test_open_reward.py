@@ -111,6 +111,22 @@ def test_two_boxes_are_a_hedge_in_any_markup(between, expected):
     assert compute_score("", rf"\boxed{{1}}{between}\boxed{{2}}", "2") == expected
 
 
+@pytest.mark.parametrize(
+    ("key", "after", "expected"),
+    [
+        *(("5", it, 0) for it in [" or 6", "$ or $6$.", r"\) (or maybe \(-5\))", r" \text{ or } 5.5", ", or 4. Yes"]),
+        *(("5", it, 1) for it in [" or 5.0", " or so", ".\nOr 6 if it rains", " or 500 cents", " or 10/2", " for 6"]),
+        *(("1/3", it, 1) for it in [" or 0.33", " or about 0.333.", r" or 33.3\%"]),
+        ("2/3", " or 0.66", 1),
+        ("1/3", " or 0.25", 0),
+        (r"25\%", " or 0.25", 1),
+        ("1200", " or 1,200", 1),
+    ],
+)
+def test_another_number_beside_the_box_is_a_hedge_and_a_rounding_is_not(key, after, expected):
+    assert compute_score("", rf"So \boxed{{{key}}}{after}", key) == expected
+
+
 @given(st.fractions(max_denominator=999, min_value=-9999, max_value=9999), st.integers(1, 9))
 def test_a_fraction_agrees_with_itself_unreduced_and_with_no_neighbour(value, factor):
     unreduced = f"\\frac{{{value.numerator * factor}}}{{{value.denominator * factor}}}"
