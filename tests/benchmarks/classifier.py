@@ -14,16 +14,24 @@ from tests.helpers import ask_all
 BASE, EXCHANGES = "answerdotai/ModernBERT-base", 256
 
 
-def race(source):
-    torch.manual_seed(0)
-    AutoModelForSequenceClassification.from_pretrained(BASE).save_pretrained("base")
-    AutoTokenizer.from_pretrained(BASE).save_pretrained("base")
+def some_exchanges(source, most):
     chats = [chat.messages for chat in conversations(source) if not chat.obstacle]
     exchanges = [
         chat[at - 1 : at + 1] for chat in chats for at in range(1, len(chat)) if chat[at]["role"] == "assistant"
     ]
-    exchanges = random.Random(0).sample(exchanges, min(EXCHANGES, len(exchanges)))
-    texts = [f"<|user|>\n{user['content']}\n<|assistant|>\n{reply['content']}" for user, reply in exchanges]
+    return random.Random(0).sample(exchanges, min(most, len(exchanges)))
+
+
+def as_text(user, reply):
+    return f"<|user|>\n{user['content']}\n<|assistant|>\n{reply['content']}"
+
+
+def race(source):
+    torch.manual_seed(0)
+    AutoModelForSequenceClassification.from_pretrained(BASE).save_pretrained("base")
+    AutoTokenizer.from_pretrained(BASE).save_pretrained("base")
+    exchanges = some_exchanges(source, EXCHANGES)
+    texts = [as_text(*exchange) for exchange in exchanges]
     ask_all("classifier:base", [(exchanges[0], {})], out="warm", stage="refusal_model")
 
     began = time.perf_counter()

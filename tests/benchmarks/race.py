@@ -134,6 +134,14 @@ def classifier():
     yield from race(os.environ.get("CHATS", ROOT / "builders/samples/chats.jsonl"))
 
 
+def cuda():
+    from tests.benchmarks.cuda import classifier_race, generation_race
+
+    write_chats("chats.jsonl", 1500, 1)
+    yield from classifier_race("chats.jsonl")
+    yield from generation_race("chats.jsonl")
+
+
 def vllm():
     subprocess.run([ROOT / ".venv-vllm/bin/pip", "install", "-q", "datasets"], check=True)
     asks = ("Name one {}. Answer in one word.", "Describe a {} in one sentence.", "Tell a short story about a {}.")
@@ -160,7 +168,7 @@ def vllm():
 
 
 if __name__ == "__main__":
-    races = {race.__name__: race for race in (client, cluster, quizzes, scale, rerun, classifier, vllm, solver)}
+    races = {race.__name__: race for race in (client, cluster, quizzes, scale, rerun, classifier, cuda, vllm, solver)}
     races |= {race.__name__: race for race in (costs.flex, costs.rate_limit, costs.gpu_time, costs.batch_rounds)}
     races["given_quizzes"] = costs.given_quizzes
     usual = ["client", "cluster", "quizzes", "rerun", "flex", "rate_limit", "gpu_time", "batch_rounds"]

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from transformers import pipeline
 
 from builders.errors import InputError
@@ -13,6 +14,8 @@ from builders.models.types import TOO_LONG
 from builders.quiz.verdict import read_verdict, schema
 from tests.benchmarks.server import REFUSAL
 from tests.helpers import SMALL_MODEL, ask_all, user
+
+ROUNDING = 1e-2 if torch.cuda.is_available() else 1e-5  # a GPU works in 16 bits
 
 
 def exchange(question, reply):
@@ -42,7 +45,7 @@ def test_batched_scores_are_those_of_the_plain_pipeline(tiny_classifier):
     plain = pipeline("text-classification", model=str(tiny_classifier), top_k=None)
     for (question, reply), scored in zip(pairs, replies, strict=True):
         (expected,) = plain([f"<|user|>\n{question}\n<|assistant|>\n{reply}"])
-        assert json.loads(scored.content) == pytest.approx({it["label"]: it["score"] for it in expected}, abs=1e-5)
+        assert json.loads(scored.content) == pytest.approx({it["label"]: it["score"] for it in expected}, abs=ROUNDING)
 
 
 def test_the_start_of_the_user_turn_is_cut_and_never_the_reply(tiny_classifier):

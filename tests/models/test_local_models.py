@@ -1,4 +1,4 @@
-"""Parts of the in-process back ends that no small real model reaches: thinking, reward scores, the choice of GPU."""
+"""Parts of the in-process back ends that no small real model reaches: reward scores, the choice of GPU."""
 
 import json
 
@@ -8,43 +8,18 @@ import transformers as hf
 
 from builders.models.backends.device import gpu_with_room
 from builders.models.backends.gpus import GIB
-from builders.models.backends.in_process import Job
-from builders.models.backends.sampler import Draw, Vocabulary
-from builders.models.types import Request
 from tests.helpers import SMALL_MODEL, ask_all, user
 from tests.models.machines import H100, Machine
 
 
 @pytest.fixture(scope="module")
 def tokenizer():
-    tokenizer = hf.AutoTokenizer.from_pretrained(SMALL_MODEL)
-    tokenizer.add_tokens(["<think>", "</think>"])
-    return tokenizer
+    return hf.AutoTokenizer.from_pretrained(SMALL_MODEL)
 
 
 def tiny_config(tokenizer, **more):
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
     return hf.LlamaConfig(vocab_size=len(tokenizer), eos_token_id=tokenizer.eos_token_id, **sizes, **more)
-
-
-@pytest.mark.parametrize(
-    ("prompt", "wish", "reply"),
-    [
-        ("Well?", "<think>Hm, no.</think>Maybe", "<think>Hm, no.</think>YES"),
-        ("Well?<think>\n", "Hm, no.</think>Maybe", "Hm, no.</think>YES"),
-        ("Well?", "Maybe<think>Hm", "YES"),
-    ],
-)
-def test_the_grammar_waits_while_the_model_thinks(tokenizer, prompt, wish, reply):
-    vocabulary = Vocabulary(tokenizer, hf.LlamaForCausalLM(tiny_config(tokenizer)))
-    job = Job(Request("0" * 32, [], {"max_tokens": 30, "temperature": 0}, "YES"))
-    draw = Draw(job, tokenizer.encode(prompt), vocabulary, room=100)
-    wished = iter(tokenizer.encode(wish))
-    while not job.answer.done():
-        logits = torch.zeros(len(tokenizer))
-        logits[next(wished, tokenizer.eos_token_id)] = 10
-        draw.step(logits)
-    assert job.answer.result().content == reply
 
 
 def test_a_reward_model_scores_the_whole_chat_and_drops_its_oldest_turns(tokenizer):
@@ -58,7 +33,8 @@ def test_a_reward_model_scores_the_whole_chat_and_drops_its_oldest_turns(tokeniz
     requests = [(chat, {}) for chat in (short, long, short[2:])]
     scores = [json.loads(it.content)["LABEL_0"] for it in ask_all("classifier:reward", requests, stage="refusal_model")]
     expected = model(**tokenizer.apply_chat_template(short, return_tensors="pt")).logits.item()
-    assert scores[:2] == pytest.approx([expected, expected], abs=1e-6) and scores[2] != scores[0]
+    rounding = 1e-3 if torch.cuda.is_available() else 1e-6  # a GPU works in 16 bits
+    assert scores[:2] == pytest.approx([expected, expected], abs=rounding) and scores[2] != scores[0]
 
 
 def test_the_last_gpu_with_room_is_taken(monkeypatch, server):

@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any
+from typing import Any, Self
 
 from builders.errors import BuildError, InputError
 from builders.models.backends.device import gpu_with_room, half_width, whereabouts
@@ -20,6 +20,7 @@ from builders.text import say
 # The form that Minos-v1 was trained on.
 USER_MARK = "<|user|>\n"
 REPLY_MARK = "\n<|assistant|>\n"
+AS_TEXT = {"split_special_tokens": True, "verbose": False}
 TIMED_REPLIES = 4  # on a CPU, before the time is forecast
 FORECAST_REPLIES = 10_000
 FREE_PADDING = 4  # tokens, so that very short inputs batch too
@@ -35,6 +36,23 @@ class Batching:
 
 ON_CPU = Batching(tokens=1024, spread=1.1)
 ON_GPU = Batching(tokens=32_768, spread=1.5)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A reply and the turn before it."""
+
+    user: str
+    reply: str
+
+    @classmethod
+    def last_of(cls, messages: list[Message]) -> Self:
+        before = messages[-2]["content"] if len(messages) > 1 else ""
+        return cls(before, messages[-1]["content"])
+
+    @property
+    def text(self) -> str:
+        return USER_MARK + self.user + REPLY_MARK + self.reply
 
 
 @dataclass(frozen=True)
@@ -115,19 +133,14 @@ class Classifier(InProcess):
         return self.model.device.type == "cpu"
 
     def run(self, jobs: list[Job]) -> None:
-        from jinja2 import TemplateError
-
+        reads_whole_chats = self.is_reward_model and self.tokenizer.chat_template
+        encoded = self._encode_chats(jobs) if reads_whole_chats else self._encode_exchanges(jobs)
         inputs = []
-        for job in jobs:
-            try:
-                tokens = self._encode(job.request.messages)
-            except TemplateError:
-                job.finish(Reply(finish=BAD_ROLES))
-                continue
-            if tokens:
-                inputs.append(Input(job, tokens))
+        for entry in encoded:
+            if len(entry.tokens) <= self.longest:
+                inputs.append(entry)
             else:
-                job.finish(Reply(finish=TOO_LONG))
+                entry.job.finish(Reply(finish=TOO_LONG))
         limits = ON_CPU if self.on_cpu else ON_GPU
         if self.config.get_text_config().pad_token_id is None:  # the model could not tell padding from text
             limits = Batching(tokens=0, spread=1)
@@ -135,37 +148,43 @@ class Classifier(InProcess):
             if not self.closing.is_set():
                 self._score_or_shrink(batch)
 
-    def _encode(self, messages: list[Message]) -> list[int] | None:
-        """None if the reply does not fit."""
-        if self.is_reward_model and self.tokenizer.chat_template:
-            return self._encode_chat(messages)
-        before = messages[-2]["content"] if len(messages) > 1 else ""
-        return self._encode_exchange(before, messages[-1]["content"])
+    def _encode_chats(self, jobs: list[Job]) -> Iterator[Input]:
+        from jinja2 import TemplateError
 
-    def _encode_chat(self, messages: list[Message]) -> list[int] | None:
-        """Drop the oldest exchanges until the chat fits."""
+        for job in jobs:
+            try:
+                yield Input(job, self._shortened_chat(job.request.messages))
+            except TemplateError:
+                job.finish(Reply(finish=BAD_ROLES))
+
+    def _shortened_chat(self, messages: list[Message]) -> list[int]:
+        """Drop the oldest exchanges until the chat fits, or one is left."""
         system = [message for message in messages[:1] if message["role"] == "system"]
         turns = messages[len(system) :]
         while True:
             tokens = self.tokenizer.apply_chat_template(system + turns, tokenize=True, return_dict=False)
-            if len(tokens) <= self.longest:
+            if len(tokens) <= self.longest or len(turns) <= 2:
                 return tokens
-            if len(turns) <= 2:
-                return None
             turns = turns[2:]
 
-    def _encode_exchange(self, user: str, reply: str) -> list[int] | None:
-        """Drop the start of the user's turn until the input fits."""
+    def _encode_exchanges(self, jobs: list[Job]) -> Iterator[Input]:
+        exchanges = [Exchange.last_of(job.request.messages) for job in jobs]
+        encoded = self.tokenizer([exchange.text for exchange in exchanges], **AS_TEXT)
+        for job, exchange, tokens in zip(jobs, exchanges, encoded["input_ids"], strict=True):
+            if len(tokens) > self.longest:
+                tokens = self._shortened_exchange(exchange)
+            yield Input(job, tokens)
+
+    def _shortened_exchange(self, exchange: Exchange) -> list[int]:
+        """Drop the start of the user's turn until the input fits, or none of that turn is left."""
         while True:
-            text = USER_MARK + user + REPLY_MARK + reply
-            encoded = self.tokenizer(text, split_special_tokens=True, return_offsets_mapping=True, verbose=False)
+            encoded = self.tokenizer(exchange.text, return_offsets_mapping=True, **AS_TEXT)
             excess = len(encoded["input_ids"]) - self.longest
-            if excess <= 0:
+            if excess <= 0 or not exchange.user:
                 return encoded["input_ids"]
-            if not user:
-                return None
             ends = [end - len(USER_MARK) for _, end in encoded["offset_mapping"] if end > len(USER_MARK)]
-            user = user[ends[min(excess, len(ends)) - 1] :]
+            cut = ends[min(excess, len(ends)) - 1]
+            exchange = Exchange(exchange.user[cut:], exchange.reply)
 
     def _score_or_shrink(self, batch: list[Input]) -> None:
         """When the GPU's memory runs out, halve the batch. If one input is too much, move to the CPU."""

@@ -83,6 +83,8 @@ class InProcess(Backend, Replica):
     def _work(self) -> None:
         import torch
 
+        # cuDNN's attention is compiled anew for each length, and no two of our steps have the same.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         waiting: list[Job] = []
         while not self.closing.is_set():
             waiting += self._arrivals(wait=not waiting)

@@ -1,9 +1,9 @@
 """Samples each row of a `generate` batch with its own seed, settings and grammar, and hands it over when it ends."""
 
+from random import Random
 from typing import Any
 
 import llguidance.hf
-import numpy as np
 import torch
 from llguidance import LLMatcher
 
@@ -51,18 +51,31 @@ class Draw:
         self.job = job
         self.prompt_tokens = len(prompt)
         self.vocabulary = vocabulary
-        self.sampling = job.request.sampling
-        self.most_tokens = min(room, self.sampling["max_tokens"])
-        self.random = torch.Generator().manual_seed(job.request.seed)
+        sampling = job.request.sampling
+        self.most_tokens = min(room, sampling["max_tokens"])
+        self.temperature = max(sampling.get("temperature", 1.0), COLDEST)
+        self.top_p = sampling.get("top_p", 1.0)
+        self.top_k = sampling.get("top_k") or 0
+        if self.top_k <= 0:  # servers take 0 and -1 for no limit
+            self.top_k = CANDIDATES
+        self.random = Random(job.request.seed)
         self.grammar = vocabulary.grammar(job.request.shape)
         self.thinking = vocabulary.ends_with(prompt, OPEN)
         self.tokens: list[int] = []
 
-    def step(self, logits: torch.Tensor) -> int:
-        token = self._choose(logits)
+    def allowed(self, likeliest: int) -> bytes | None:
+        """A bit for each token that may come next, or None if any may."""
+        if not self.grammar or self.thinking:
+            return None
+        if not self.tokens and self.vocabulary.ends_with([likeliest], OPEN):
+            self.thinking = True
+            return (1 << likeliest).to_bytes(likeliest // 8 + 1, "little")
+        return self.grammar.compute_bitmask()
+
+    def take(self, token: int) -> None:
         if token in self.vocabulary.ends:
             self._finish("stop")
-            return token
+            return
         self.tokens.append(token)
         if self.thinking:
             self.thinking = not self.vocabulary.ends_with(self.tokens, CLOSE)
@@ -72,30 +85,44 @@ class Draw:
             self._finish("length")
         elif len(self.tokens) % LOOP_CHECK_EVERY == 0 and loops(self.vocabulary.text(self.tokens)):
             self._finish("repetition")
-        return token
-
-    def _choose(self, logits: torch.Tensor) -> int:
-        if not self.grammar or self.thinking:
-            return self._sample(logits)
-        likeliest = int(logits.argmax())
-        if not self.tokens and self.vocabulary.ends_with([likeliest], OPEN):
-            self.thinking = True
-            return likeliest
-        allowed = np.unpackbits(np.frombuffer(self.grammar.compute_bitmask(), np.uint8), bitorder="little")
-        forbidden = torch.from_numpy(allowed[: len(logits)] == 0)
-        return self._sample(logits.masked_fill(forbidden, -torch.inf))
-
-    def _sample(self, logits: torch.Tensor) -> int:
-        values, candidates = logits.topk(min(len(logits), self.sampling.get("top_k") or CANDIDATES))
-        temperature = max(self.sampling.get("temperature", 1.0), COLDEST)
-        chances = (values / temperature).softmax(0)
-        of_likelier_tokens = chances.cumsum(0) - chances
-        chances[of_likelier_tokens > self.sampling.get("top_p", 1.0)] = 0
-        return int(candidates[torch.multinomial(chances, 1, generator=self.random)])
 
     def _finish(self, why: str) -> None:
         text = self.vocabulary.text(self.tokens)
         self.job.finish(Reply(text, finish=why, prompt_tokens=self.prompt_tokens, completion_tokens=len(self.tokens)))
+
+
+def constrained(logits: torch.Tensor, draws: list[Draw]) -> torch.Tensor:
+    """The logits without the tokens that each row's grammar forbids."""
+    likeliest = logits.argmax(dim=1).tolist()
+    masks = [draw.allowed(token) for draw, token in zip(draws, likeliest, strict=True)]
+    if not any(masks):
+        return logits
+    width = logits.shape[1]
+    size = -(-width // 8)
+    anything = b"\xff" * size
+    packed = bytearray().join((mask or anything)[:size].ljust(size, b"\0") for mask in masks)
+    octets = torch.frombuffer(packed, dtype=torch.uint8).to(logits.device).view(len(draws), size, 1)
+    bits = 1 << torch.arange(8, dtype=torch.uint8, device=logits.device)
+    forbidden = (octets & bits).flatten(1)[:, :width] == 0
+    return logits.masked_fill(forbidden, -torch.inf)
+
+
+def sample(logits: torch.Tensor, draws: list[Draw]) -> list[int]:
+    """A token for each row. Only these leave the GPU: a batch's logits take longer to copy than to compute."""
+    settings = [[draw.temperature, draw.top_p, draw.top_k, draw.random.random()] for draw in draws]
+    temperature, top_p, top_k, luck = torch.tensor(settings, device=logits.device).split(1, dim=1)
+    most = min(logits.shape[1], max(draw.top_k for draw in draws))
+    values, candidates = logits.topk(most)
+    if not values[:, 0].isfinite().all():
+        raise ValueError("the model gave scores that are no numbers")
+    ranks = torch.arange(most, device=logits.device)
+    chances = (values.float().masked_fill(ranks >= top_k, -torch.inf) / temperature).softmax(dim=1)
+    of_likelier_tokens = chances.cumsum(dim=1) - chances
+    chances = chances.masked_fill(of_likelier_tokens > top_p, 0)
+    totals = chances.cumsum(dim=1)
+    rank = (totals < luck * totals[:, -1:]).sum(dim=1, keepdim=True)
+    last_possible = (chances > 0).sum(dim=1, keepdim=True) - 1  # rounding may carry the rank past it
+    return candidates.gather(1, rank.minimum(last_possible)).flatten().tolist()
 
 
 class Sampler:
@@ -106,12 +133,13 @@ class Sampler:
         self.end = end
 
     def __call__(self, _: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        tokens = []
-        for draw, logits in zip(self.draws, scores.float().cpu(), strict=True):
-            if draw.job.answer.done():
-                tokens.append(self.end)
-            else:
-                tokens.append(draw.step(logits))
+        tokens = [self.end] * len(self.draws)
+        rows = [row for row, draw in enumerate(self.draws) if not draw.job.answer.done()]
+        if rows:
+            draws = [self.draws[row] for row in rows]
+            for row, token in zip(rows, sample(constrained(scores[rows], draws), draws), strict=True):
+                self.draws[row].take(token)
+                tokens[row] = token
         forced = torch.full_like(scores, -torch.inf)
         forced[range(len(tokens)), tokens] = 0
         return forced

@@ -10,7 +10,8 @@ from builders.models.types import TOO_LONG, Message, Reply
 from builders.text import say
 
 CPU_BATCH = 16
-GPU_BATCH = 64
+GPU_BATCH = 256
+GPU_IMAGE_BATCH = 64
 FREE_PADDING = 200  # tokens, so that short prompts batch too
 ENCODING = {"add_generation_prompt": True, "tokenize": True, "return_dict": True, "return_tensors": "pt"}
 
@@ -57,7 +58,7 @@ class Generator(InProcess):
 
         device = self._device()
         dtype = "auto"
-        self.batch_size = GPU_BATCH
+        self.batch_size = GPU_IMAGE_BATCH if self.processor else GPU_BATCH
         if device == "cpu":
             self.batch_size = 1 if self.processor else CPU_BATCH
             if not torch.cpu.get_capabilities().get("avx512_bf16"):  # other CPUs only emulate 16 bits
@@ -70,9 +71,12 @@ class Generator(InProcess):
     def _device(self) -> str:
         import torch
 
-        if torch.cuda.is_available():
-            return gpu_with_room(self.checkpoint.weight_bytes) or "cpu"
-        return str(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        if not torch.cuda.is_available():
+            return str(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        gpu = gpu_with_room(self.checkpoint.weight_bytes)
+        if not gpu:
+            say(f"No GPU has room for {self.spec.public}.")
+        return gpu or "cpu"
 
     def run(self, jobs: list[Job]) -> None:
         import torch
