@@ -5,6 +5,7 @@ Both sides load the model within their time. A peer runs as it comes, and again 
 
 import gc
 import json
+import random
 import time
 
 import torch
@@ -22,7 +23,7 @@ QWEN_7B = {
     "num_attention_heads": 28,
     "num_key_value_heads": 4,
 }
-EXCHANGES, PROMPTS, NEW_TOKENS = 1500, 256, 128
+EXCHANGES, PROMPTS, USUAL_TOKENS, MOST_TOKENS = 1500, 256, 100, 400
 SAMPLING = {"temperature": 0.7, "top_p": 0.95}
 
 
@@ -64,12 +65,12 @@ def classifier_race(source):
         yield f"pipeline(batch_size=32), {cudnn=}: {clocked(piped, texts, 32)[1]:.1f} s"
 
 
-def generated(chats):
+def generated(chats, length):
     tokenizer = hf.AutoTokenizer.from_pretrained("qwen", padding_side="left")
     model = hf.AutoModelForCausalLM.from_pretrained("qwen").to("cuda")
     inputs = tokenizer.apply_chat_template(chats, add_generation_prompt=True, padding=True, return_tensors="pt")
-    tokens = model.generate(**inputs.to("cuda"), do_sample=True, max_new_tokens=NEW_TOKENS, **SAMPLING)
-    return tokenizer.batch_decode(tokens[:, -NEW_TOKENS:])
+    tokens = model.generate(**inputs.to("cuda"), do_sample=True, max_new_tokens=length, **SAMPLING)
+    return tokenizer.batch_decode(tokens[:, -length:])
 
 
 def generation_race(source):
@@ -79,10 +80,14 @@ def generation_race(source):
     chats = [exchange[:1] for exchange in some_exchanges(source, PROMPTS)]
     ask_all("transformers:qwen", [(chats[0], {})], out="warm")
 
-    for name, options in (("free", {}), ("grammar", {"shape": "[A-Za-z ,.]{2000}"})):
-        requests = [(chat, options) for chat in chats]
-        replies, seconds = clocked(ask_all, "transformers:qwen", requests, out=name, max_tokens=NEW_TOKENS, **SAMPLING)
-        yield f"ours, {name}: {sum(it.completion_tokens for it in replies):,} tokens in {seconds:.1f} s"
-    for cudnn in (True, False):
-        torch.backends.cuda.enable_cudnn_sdp(cudnn)
-        yield f"generate, {cudnn=}: {len(chats) * NEW_TOKENS:,} tokens in {clocked(generated, chats)[1]:.1f} s"
+    rng = random.Random(0)
+    uneven = [min(MOST_TOKENS, round(USUAL_TOKENS * rng.lognormvariate(0, 0.7))) for _ in chats]
+    # Random weights never end a reply, so a grammar does: each digit is a token.
+    endings = {"even": [{}] * len(chats), "uneven": [{"shape": f"[0-9]{{{length}}}"} for length in uneven]}
+    for name, longest in (("even", USUAL_TOKENS), ("uneven", max(uneven))):
+        requests = list(zip(chats, endings[name], strict=True))
+        replies, seconds = clocked(ask_all, "transformers:qwen", requests, out=name, max_tokens=longest, **SAMPLING)
+        yield f"{name}, ours: {sum(it.completion_tokens for it in replies):,} tokens in {seconds:.1f} s"
+        for cudnn in (True, False):
+            torch.backends.cuda.enable_cudnn_sdp(cudnn)
+            yield f"{name}, generate, {cudnn=}: {clocked(generated, chats, longest)[1]:.1f} s"

@@ -1,4 +1,4 @@
-"""Parts of the in-process back ends that no small real model reaches: reward scores, the choice of GPU."""
+"""What no small real model shows of the in-process back ends: exact replies, reward scores, the choice of GPU."""
 
 import json
 
@@ -20,6 +20,20 @@ def tokenizer():
 def tiny_config(tokenizer, **more):
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
     return hf.LlamaConfig(vocab_size=len(tokenizer), eos_token_id=tokenizer.eos_token_id, **sizes, **more)
+
+
+def test_replies_that_outlast_their_batch_are_what_they_would_be_alone(tokenizer):
+    torch.manual_seed(0)
+    # In 32 bits, where the size of a batch changes no choice, and with weights large enough to heed the context.
+    hf.LlamaForCausalLM(tiny_config(tokenizer, initializer_range=1.0)).save_pretrained("writer")
+    tokenizer.save_pretrained("writer")
+    long = [(user("Count. " * n), {}) for n in (1, 9)]
+    short = [(user("Even? " * n), {"shape": "Y|N"}) for n in range(1, 7)]
+    alone = [ask_all("transformers:writer", [it], out=f"alone-{n}", temperature=0)[0] for n, it in enumerate(long)]
+    together = ask_all("transformers:writer", long + short, temperature=0)
+    expected = [(it.content, it.prompt_tokens, 24) for it in alone]
+    assert [(it.content, it.prompt_tokens, it.completion_tokens) for it in together[:2]] == expected
+    assert {it.content for it in together[2:]} <= {"Y", "N"}
 
 
 def test_a_reward_model_scores_the_whole_chat_and_drops_its_oldest_turns(tokenizer):

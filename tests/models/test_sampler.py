@@ -7,7 +7,7 @@ import torch
 import transformers as hf
 
 from builders.models.backends.in_process import Job
-from builders.models.backends.sampler import Draw, Sampler, Vocabulary
+from builders.models.backends.sampler import Draw, Sampler, ThinningOut, Vocabulary
 from builders.models.types import Request
 from tests.helpers import SMALL_MODEL
 
@@ -31,7 +31,7 @@ def draw(vocabulary, seed=0, shape=None, prompt="Well?", **sampling):
 
 def replies(vocabulary, draws, next_logits):
     sampler = Sampler(draws, vocabulary.ends[0])
-    while not all(it.job.answer.done() for it in draws):
+    while any(it.is_open for it in draws):
         sampler(None, next_logits().to(DEVICE).expand(len(draws), -1))
     return [it.job.answer.result().content for it in draws]
 
@@ -90,3 +90,12 @@ def test_a_reply_does_not_depend_on_the_rest_of_its_batch(vocabulary):
 def test_scores_that_are_no_numbers_give_no_reply(vocabulary):
     with pytest.raises(ValueError, match="no numbers"):
         replies(vocabulary, [draw(vocabulary)], lambda: torch.full([len(vocabulary.tokenizer)], torch.nan))
+
+
+@pytest.mark.parametrize(("finished", "width", "steps"), [(1, 10, None), (2, 10, 1), (2, 100, 10), (3, 300, 10)])
+def test_a_batch_ends_once_its_finished_rows_have_cost_more_than_a_new_start(vocabulary, finished, width, steps):
+    draws = [draw(vocabulary) for _ in range(4)]
+    for it in draws[:finished]:
+        it.take(vocabulary.ends[0])
+    ends = ThinningOut(draws)
+    assert next((step for step in range(1, 99) if ends(torch.zeros(4, width), None)), None) == steps

@@ -14,6 +14,7 @@ from builders.models.types import Reply
 CANDIDATES = 200  # the rest of the vocabulary holds next to no probability
 COLDEST = 1e-4  # stands for a temperature of 0
 LOOP_CHECK_EVERY = 64
+READING_SPEED = 10  # prompt tokens that are read in the time it takes to write one
 TAG_TOKENS = 8  # enough to spell a reasoning tag and the white space after it
 
 
@@ -49,7 +50,7 @@ class Draw:
 
     def __init__(self, job: Job, prompt: list[int], vocabulary: Vocabulary, room: int) -> None:
         self.job = job
-        self.prompt_tokens = len(prompt)
+        self.prompt = prompt
         self.vocabulary = vocabulary
         sampling = job.request.sampling
         self.most_tokens = min(room, sampling["max_tokens"])
@@ -62,6 +63,10 @@ class Draw:
         self.grammar = vocabulary.grammar(job.request.shape)
         self.thinking = vocabulary.ends_with(prompt, OPEN)
         self.tokens: list[int] = []
+
+    @property
+    def is_open(self) -> bool:
+        return not self.job.answer.done()
 
     def allowed(self, likeliest: int) -> bytes | None:
         """A bit for each token that may come next, or None if any may."""
@@ -88,7 +93,7 @@ class Draw:
 
     def _finish(self, why: str) -> None:
         text = self.vocabulary.text(self.tokens)
-        self.job.finish(Reply(text, finish=why, prompt_tokens=self.prompt_tokens, completion_tokens=len(self.tokens)))
+        self.job.finish(Reply(text, finish=why, prompt_tokens=len(self.prompt), completion_tokens=len(self.tokens)))
 
 
 def constrained(logits: torch.Tensor, draws: list[Draw]) -> torch.Tensor:
@@ -134,7 +139,7 @@ class Sampler:
 
     def __call__(self, _: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         tokens = [self.end] * len(self.draws)
-        rows = [row for row, draw in enumerate(self.draws) if not draw.job.answer.done()]
+        rows = [row for row, draw in enumerate(self.draws) if draw.is_open]
         if rows:
             draws = [self.draws[row] for row in rows]
             for row, token in zip(rows, sample(constrained(scores[rows], draws), draws), strict=True):
@@ -143,3 +148,21 @@ class Sampler:
         forced = torch.full_like(scores, -torch.inf)
         forced[range(len(tokens)), tokens] = 0
         return forced
+
+
+class ThinningOut:
+    """A stopping criterion that ends a batch whose open rows had better go on in a smaller one.
+
+    A finished row is computed like any other. Starting anew means reading the open rows' tokens again, so it waits
+    until the finished rows have wasted as much time as that takes.
+    """
+
+    def __init__(self, draws: list[Draw]) -> None:
+        self.draws = draws
+        self.wasted_tokens = 0
+
+    def __call__(self, tokens: torch.Tensor, _: torch.Tensor, **__: Any) -> bool:
+        rows, width = tokens.shape
+        open_rows = sum(draw.is_open for draw in self.draws)
+        self.wasted_tokens += rows - open_rows
+        return open_rows <= rows // 2 and self.wasted_tokens * READING_SPEED >= open_rows * width

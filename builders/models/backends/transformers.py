@@ -102,7 +102,7 @@ class Generator(InProcess):
         return self.processor.apply_chat_template(chats, processor_kwargs={"padding": True}, **ENCODING)
 
     def _generate(self, batch: list[Job]) -> None:
-        from builders.models.backends.sampler import Draw, Sampler
+        from builders.models.backends.sampler import Draw, Sampler, ThinningOut
 
         inputs = self._encode(batch).to(self.model.device)
         lengths = inputs["attention_mask"].sum(dim=1).tolist()
@@ -112,12 +112,19 @@ class Generator(InProcess):
         draws = []
         for job, length, padded in zip(batch, lengths, inputs["input_ids"].tolist(), strict=True):
             draws.append(Draw(job, padded[-length:], self.vocabulary, room=self.longest - length))
-        self.model.generate(
-            **inputs,
-            do_sample=False,
-            repetition_penalty=1.0,
-            max_new_tokens=max(draw.most_tokens for draw in draws),
-            logits_processor=[Sampler(draws, self.vocabulary.ends[0])],
-            eos_token_id=self.vocabulary.ends,
-            pad_token_id=self.tokenizer.pad_token_id,
-        )
+        while True:
+            self.model.generate(
+                **inputs,
+                do_sample=False,
+                repetition_penalty=1.0,
+                max_new_tokens=max(draw.most_tokens - len(draw.tokens) for draw in draws),
+                logits_processor=[Sampler(draws, self.vocabulary.ends[0])],
+                stopping_criteria=[] if self.processor else [ThinningOut(draws)],  # images are more than tokens
+                eos_token_id=self.vocabulary.ends,
+                pad_token_id=self.tokenizer.pad_token_id,
+            )
+            draws = [draw for draw in draws if draw.is_open]
+            if self.processor or not draws:
+                return
+            so_far = [draw.prompt + draw.tokens for draw in draws]
+            inputs = self.tokenizer.pad({"input_ids": so_far}, return_tensors="pt").to(self.model.device)
