@@ -62,6 +62,7 @@ class InProcess(Backend, Replica):
         check_disk([self.checkpoint])
 
     async def start(self) -> Sequence[Replica]:
+        import torch
         from transformers.utils import logging
 
         await Download(self.checkpoint).run()
@@ -70,6 +71,8 @@ class InProcess(Backend, Replica):
             await asyncio.to_thread(self.load)
         except (OSError, ValueError) as error:
             raise InputError(f"{self.spec.public} cannot be loaded: {error}") from None
+        except torch.OutOfMemoryError:  # there was room a moment ago
+            raise BuildError(f"The GPU's memory ran out while {self.spec.public} was being loaded.") from None
         self.thread.start()
         return [self]
 
