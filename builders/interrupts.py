@@ -25,7 +25,7 @@ class Interrupts:
         self.has_heard = False
         self.is_holding = False
 
-    def __enter__(self) -> "Interrupts":
+    def __enter__(self) -> Interrupts:
         if threading.current_thread() is threading.main_thread():  # no other is ever interrupted
             for number in (signal.SIGINT, signal.SIGTERM):
                 handler = signal.getsignal(number)

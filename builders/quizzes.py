@@ -59,7 +59,7 @@ def recipe(run: Run, settings: QuizSettings) -> None:
     run.publish(*with_source_columns(splits, rejected(quizzes)), exports.chosen, card)
 
 
-def build(**settings: Any) -> "DatasetDict | None":
+def build(**settings: Any) -> DatasetDict | None:
     """Takes the flags as keywords. Returns `train`, `validation` and `rejected`, or None if asked to write nothing."""
     return run_recipe(recipe, QuizSettings, **settings)
 

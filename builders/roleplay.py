@@ -39,7 +39,7 @@ def recipe(run: Run, settings: RoleplaySettings, checks: Sequence[Check] = ()) -
     run.publish({"train": train}, lost, chosen_exports(run, settings, tokenized), card)
 
 
-def build(*, checks: Sequence[Check] = (), **settings: Any) -> "DatasetDict | None":
+def build(*, checks: Sequence[Check] = (), **settings: Any) -> DatasetDict | None:
     """Takes the flags as keywords. Returns `train` and `rejected`, or None after a dry run.
 
     Each of `checks` is given a `builders.chat.types.Draft`, and returns a `Rejected` or None.

@@ -20,7 +20,7 @@ CARDS = TEMPLATES / "cards"
 
 
 @cache
-def environment(own_cards: Path = CARDS) -> "Environment":
+def environment(own_cards: Path = CARDS) -> Environment:
     import jinja2
     from jinja2.sandbox import SandboxedEnvironment
 
@@ -36,7 +36,7 @@ def environment(own_cards: Path = CARDS) -> "Environment":
     )
 
 
-def page_template(stem: Path, suffix: str, filters: dict[str, Any]) -> "Template":
+def page_template(stem: Path, suffix: str, filters: dict[str, Any]) -> Template:
     """A card or report template, which may extend those in `cards/`."""
     from jinja2 import TemplateSyntaxError
 

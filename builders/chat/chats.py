@@ -49,11 +49,11 @@ class Chats:
     def turn_counts(self) -> list[int]:
         return column_of(self.dataset, "turn_count")
 
-    def longest_first(self) -> "Dataset":
+    def longest_first(self) -> Dataset:
         """Long conversations start early, so that the build does not end with one replica working alone."""
         return disk.compacted(sorted_by(self.dataset, turn_count="descending"), self.scratch)
 
-    def with_history(self, turns: "Dataset", columns: type) -> Rows:
+    def with_history(self, turns: Dataset, columns: type) -> Rows:
         """The turns in the source's order, each with the conversation before it and the source's other columns."""
         features = {**features_of(columns), **self.other_columns.features}
         return Rows(features, self._joined(sorted_by(turns, chat="ascending", turn="ascending")))
@@ -72,7 +72,7 @@ class Chats:
             columns=packed(conversation.columns),
         )
 
-    def _joined(self, turns: "Dataset") -> Iterator[dict[str, Any]]:
+    def _joined(self, turns: Dataset) -> Iterator[dict[str, Any]]:
         chats = rows_of(self.dataset.select(sorted(set(column_of(turns, "chat")))), Chat)
         for chat, (_, rows) in zip(chats, groupby(dicts_of(turns), key=lambda row: row["chat"]), strict=True):
             cells = self.other_columns.cells(chat.columns)

@@ -89,7 +89,7 @@ def says_no(value: Any) -> bool:
     """False or zero, as a number or as a table spells it."""
     try:
         return float(value) == 0
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return isinstance(value, str) and folded(value) in ("false", "no")
 
 

@@ -28,7 +28,7 @@ class Seen:
     reply: str
 
 
-def apply_review(run: Run, turns: "Dataset", chats: "Dataset") -> "Dataset":
+def apply_review(run: Run, turns: Dataset, chats: Dataset) -> Dataset:
     """No model is asked."""
     review = run.review
     review.is_applied = True
@@ -69,7 +69,7 @@ def reviewed(turn: Rewritten, review: Review) -> Rewritten:
     return replace(turn, reply=reply, answer_start=len(reply) - len(seen.reply), reason=None, detail=None)
 
 
-def withhold_same_turns(turns: "Dataset", review: Review) -> None:
+def withhold_same_turns(turns: Dataset, review: Review) -> None:
     """Turns with one history have one id, but for a suffix."""
     listed = review.drops.ids
     places = turns.select_columns(["id", "conversation_id", "turn"])
@@ -112,7 +112,7 @@ def opening_of(messages: list[dict[str, str]]) -> Opening:
     return Opening(at_users_turns[0] if at_users_turns else history.digest(), history.digest())
 
 
-def withhold_branches(chats: "Dataset", review: Review) -> None:
+def withhold_branches(chats: Dataset, review: Review) -> None:
     """A copy or a branch of a dropped conversation has its history."""
     listed = review.drops.ids
     dropped = [opening_of(chat["messages"]) for chat in dicts_of(chats) if chat["id"] in listed]

@@ -42,7 +42,7 @@ class Budget:
         except TransientError as fault:
             maybe_billed = fault.maybe_billed
             raise
-        except (Failed, BuildError):
+        except Failed, BuildError:
             maybe_billed = False
             raise
         finally:

@@ -263,6 +263,6 @@ class Courier:
             draw = await self._send(lane, request, faults=0)
         except Stopping:
             raise
-        except (TransientError, Failed):
+        except TransientError, Failed:
             return False
         return not draw.is_in_doubt

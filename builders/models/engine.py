@@ -35,7 +35,7 @@ DISCOUNT = 0.5  # for the Batch API and the flex tier
 class Engine:
     """Stages that name the same model share its engine."""
 
-    def __init__(self, spec: Spec, session: Session, preflight: Callable[["Engine"], Awaitable[None]]) -> None:
+    def __init__(self, spec: Spec, session: Session, preflight: Callable[[Engine], Awaitable[None]]) -> None:
         """`preflight` checks this engine, and those that the build will need after it."""
         self.spec = spec
         self.session = session

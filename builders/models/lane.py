@@ -20,8 +20,8 @@ class Waiter:
     """A request that waits for a slot."""
 
     prefix: object
-    granted: "asyncio.Future[Lane]"
-    avoid: "Collection[Lane]"  # those that failed it
+    granted: asyncio.Future[Lane]
+    avoid: Collection[Lane]  # those that failed it
 
 
 @dataclass(eq=False, slots=True)

@@ -5,7 +5,7 @@ import hashlib
 import re
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -21,7 +21,6 @@ from builders.models.sizes import likely_tokens
 from builders.models.types import TOO_LONG, UNANSWERABLE, Message, Reply, Request, Shape, UnknownModel, Watch
 from builders.models.usage import Usage
 
-T = TypeVar("T")
 OWN_CONSTRAINTS = {"response_format", "structured_outputs", "grammar"}  # a user's own takes the place of our shape
 NO_HIDDEN_REASONING = re.compile(r"(chat)?gpt-[34]")  # "gpt-4o"
 RECENT_REPLIES = 64
@@ -47,7 +46,7 @@ class Model:
         self.first_replies = FirstReplies(role, session.journal)
         self.sample_reply = ""  # the last that was rejected
 
-    async def ask(
+    async def ask[T](
         self,
         messages: list[Message],
         *,

@@ -81,7 +81,7 @@ class Spec:
     urls: tuple[str, ...] = ()
 
     @classmethod
-    def parse(cls, text: str, flag: str) -> "Spec":
+    def parse(cls, text: str, flag: str) -> Spec:
         backend, _, rest = text.partition(":")
         model, *addresses = BEFORE_ADDRESS.split(rest, maxsplit=1)
         if backend not in BACKENDS or not model:

@@ -93,7 +93,7 @@ class _Run(NamedTuple):
     ends_a_line: bool  # it is the `\r` of `\r\n`
 
     @classmethod
-    def of(cls, match: re.Match[str]) -> "_Run":
+    def of(cls, match: re.Match[str]) -> _Run:
         text = match.string
         word = match["word"]
         return cls(
@@ -121,7 +121,7 @@ class _Damage(NamedTuple):
     spells_newlines: bool  # so `\ne` is a newline and an e
 
     @classmethod
-    def of(cls, text: str) -> "_Damage":
+    def of(cls, text: str) -> _Damage:
         runs = [(len(slashes), word) for slashes, word in BACKSLASHES.findall(text)]
         known = commands()
         doubled = any(count % 2 == 0 and word in known for count, word in runs)

@@ -48,7 +48,7 @@ class Unsettled(GivenQuiz):
     as_text: str
 
 
-def read_quizzes(source: Source, limit: int | None) -> "Dataset":
+def read_quizzes(source: Source, limit: int | None) -> Dataset:
     """A `GivenQuiz` for each record, already rejected if the record is not a question."""
     fits: dict[tuple[str, bool], Counter[int]] = defaultdict(Counter)  # how many rows each reading fits
     lead_of_texts = Counter[str]()  # by file: how many more keys are an option's text than a letter

@@ -46,7 +46,7 @@ def expression(text: str, scalars: frozenset[str] = frozenset()) -> Value | None
 
 def equal(left: Value, right: Value) -> bool:
     if left.is_Matrix or right.is_Matrix:
-        return comparable(left, right) and all(map(equal, left.flat(), right.flat()))
+        return comparable(left, right) and all(map(equal, left.flat(), right.flat(), strict=True))
     if left.is_Number and right.is_Number and (left.is_Float or right.is_Float):
         return bool(abs(left - right) < 1e-70)
     return bool(left == right)
@@ -88,7 +88,7 @@ def _read(tokens: tuple[str, ...], scalars: frozenset[str]) -> Value | None:
     try:
         result = reader.sum()
         _require(not reader.next)
-    except (ValueError, TypeError, ArithmeticError, RecursionError):  # SymPy's errors of shape are among these
+    except ValueError, TypeError, ArithmeticError, RecursionError:  # SymPy's errors of shape are among these
         return None
     return result
 

@@ -31,7 +31,7 @@ class Generated:
         self.sources = self.book.sources
         self.expected_rows = (len(self.concepts) + self.book.unread_concepts) * self.write.rows_out
 
-    def reviewed(self, screen: Sequence[Step], judge: Step | None) -> "Dataset":
+    def reviewed(self, screen: Sequence[Step], judge: Step | None) -> Dataset:
         """Every question, kept or rejected. It is one map, so the stages overlap."""
         steps: list[Step] = [Cover(self.run, self.write, screen)]
         if judge:
@@ -53,7 +53,7 @@ class Given:
         self.sources = [settings.quizzes]
         self.expected_rows = len(self.quizzes)
 
-    def reviewed(self, screen: Sequence[Step], judge: Step | None) -> "Dataset":
+    def reviewed(self, screen: Sequence[Step], judge: Step | None) -> Dataset:
         """Every question, kept or rejected."""
         steps = list(screen)
         if judge:

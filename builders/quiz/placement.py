@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -19,8 +19,6 @@ from builders.run.run import Run
 
 if TYPE_CHECKING:
     from datasets import Dataset
-
-Q = TypeVar("Q", bound=Quiz)
 
 
 class Memory(msgspec.Struct):
@@ -49,7 +47,7 @@ class Placement:
         self.memory = msgspec.convert(noted, Memory) if noted else as_published(run.out, self.seed)
         self.immovable: set[str] = set()  # ids
 
-    def split(self, quizzes: "Dataset") -> dict[str, "Dataset"]:
+    def split(self, quizzes: Dataset) -> dict[str, Dataset]:
         """The kept questions under their letters, by split."""
         self.place(quizzes)
         record = record_of(quizzes)
@@ -58,7 +56,7 @@ class Placement:
             splits[side] = dataset_of(map(self.lettered, self._on_side(quizzes, side)), record, self.run.scratch)
         return splits
 
-    def place(self, quizzes: "Dataset") -> None:
+    def place(self, quizzes: Dataset) -> None:
         """Settle the split and the letters of every kept question that has none yet."""
         concepts = []
         hands = []
@@ -77,7 +75,7 @@ class Placement:
         order = self.memory.orders.get(row_id)
         return list(map(int, order)) if order else None
 
-    def lettered(self, quiz: Q) -> Q:
+    def lettered[Q: Quiz](self, quiz: Q) -> Q:
         """A question that `place` has seen, as it is published."""
         order = self.order_of(quiz.id)
         assert order
@@ -117,7 +115,7 @@ class Placement:
                 order = order_with_key_at(places[hand.id], hand, self.seed)
                 self.memory.orders[hand.id] = "".join(map(str, order))
 
-    def _on_side(self, quizzes: "Dataset", side: str) -> Iterator[Quiz]:
+    def _on_side(self, quizzes: Dataset, side: str) -> Iterator[Quiz]:
         record = record_of(quizzes)
         for table in disk.tables_of(quizzes):
             rows = zip(table["reason"].to_pylist(), table["concept_id"].to_pylist(), strict=True)

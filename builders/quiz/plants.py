@@ -23,7 +23,7 @@ class Plants(TypedDict):
     corrected: int  # it named the right key
 
 
-def plant_wrong_keys(run: Run, judge: Judge, quizzes: "Dataset", count: int) -> Plants:
+def plant_wrong_keys(run: Run, judge: Judge, quizzes: Dataset, count: int) -> Plants:
     chosen = list(rows_of(quizzes.select(positions(quizzes, count)), Quiz))
     tried = run.map(dataset_of(map(with_wrong_key, chosen), Quiz), judge, into=Quiz, label="wrong keys")
     if not len(quizzes):  # a dry run has no questions to choose from yet
@@ -45,7 +45,7 @@ def warning_about(plants: Plants | None) -> str | None:
     )
 
 
-def positions(quizzes: "Dataset", count: int) -> list[int]:
+def positions(quizzes: Dataset, count: int) -> list[int]:
     """The first kept question of evenly spaced concepts, so that editing one concept changes no other's plant."""
     first_kept: dict[str, int | None] = {}
     rows = zip(column_of(quizzes, "concept_id"), column_of(quizzes, "reason"), strict=True)

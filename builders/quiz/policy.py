@@ -63,7 +63,7 @@ class Policy(Step):
     def calls(self) -> list[Calls]:
         return [Calls(self.model, count=self.rollouts, prompt_tokens=USUAL_PROMPT_TOKENS)]
 
-    def measured(self, quizzes: "Dataset", expected_rows: float) -> "Dataset":
+    def measured(self, quizzes: Dataset, expected_rows: float) -> Dataset:
         if self.run.forecast.requests:  # a dry run lacks the rows that earlier stages have still to finish
             self.run.expect(max(0, expected_rows - len(quizzes)), self)
         self.placement = Placement(self.run)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from builders.errors import Rejected
 from builders.quiz.checks import duplicate_keys
@@ -20,7 +20,6 @@ from builders.run.run import Run
 if TYPE_CHECKING:
     from datasets import Dataset
 
-Q = TypeVar("Q", bound=Quiz)
 FIELDS = ("question", "options", "answer", "explanation")
 
 
@@ -34,7 +33,7 @@ class Seen:
     explanation: str
 
 
-def apply_review(run: Run, quizzes: "Dataset", excluded: Overlap | None) -> "Dataset":
+def apply_review(run: Run, quizzes: Dataset, excluded: Overlap | None) -> Dataset:
     """The options must still be in the order in which they were written. No model is asked."""
     review = run.review
     review.is_applied = True
@@ -78,7 +77,7 @@ class Copies:
         return canonical(quiz.question) in self.stems
 
 
-def withhold_copies(quizzes: "Dataset", review: Review, copies: Copies) -> None:
+def withhold_copies(quizzes: Dataset, review: Review, copies: Copies) -> None:
     for quiz in rows_of(quizzes, Quiz):
         if review.drops.lists(vars(quiz)):
             copies.add_dropped(quiz)
@@ -92,7 +91,7 @@ def form_fault(question: Question) -> Rejected | None:
     return malformed(question) or identical_options(question) or bad_key(question)
 
 
-def reviewed(quiz: Q, review: Review, copies: Copies, excluded: Overlap | None) -> Q:
+def reviewed[Q: Quiz](quiz: Q, review: Review, copies: Copies, excluded: Overlap | None) -> Q:
     seen = review.fields_for(quiz.id, Seen)
     if not seen:
         return quiz
@@ -136,7 +135,7 @@ def changed_fields(quiz: Quiz, wanted: Question, order: list[int]) -> list[str]:
     return [name for name in FIELDS if getattr(wanted, name) != getattr(shown, name) and name not in same_text]
 
 
-def corrected(quiz: Q, wanted: Question, order: list[int], fields: list[str]) -> Q:
+def corrected[Q: Quiz](quiz: Q, wanted: Question, order: list[int], fields: list[str]) -> Q:
     """Back in the written order, which is the one that the solver's and the judge's letters use."""
     quiz = replace(quiz, reason=None, detail=None)
     if not fields:

@@ -57,7 +57,7 @@ class GivenQuiz(Quiz):
     source_columns: str | None = None  # as JSON, until they are published
 
 
-def record_of(quizzes: "Dataset") -> type[Quiz]:
+def record_of(quizzes: Dataset) -> type[Quiz]:
     return GivenQuiz if "source_line" in quizzes.column_names else Quiz
 
 

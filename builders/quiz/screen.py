@@ -35,12 +35,12 @@ class Decontaminate(Step):
         return [quiz]
 
 
-def mark_duplicates(quizzes: "Dataset", record: type[Quiz]) -> "Dataset":
+def mark_duplicates(quizzes: Dataset, record: type[Quiz]) -> Dataset:
     """Of the copies that passed review, the first stays. Every row gets an id of its own."""
     return dataset_of(without_duplicates(rows_of(quizzes, record)), record)
 
 
-def mark_surplus(quizzes: "Dataset", most: int) -> "Dataset":
+def mark_surplus(quizzes: Dataset, most: int) -> Dataset:
     """A concept's two rounds may together keep too many questions. The first ones stay."""
     return dataset_of(without_surplus(rows_of(quizzes, Quiz), most), Quiz)
 

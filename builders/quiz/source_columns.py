@@ -28,8 +28,8 @@ def unread_columns(record: Record, read: Collection[str]) -> str | None:
 
 
 def with_source_columns(
-    splits: Mapping[str, "Dataset"], rejected: "Dataset"
-) -> tuple[Mapping[str, "Dataset | Rows"], "Dataset | Rows"]:
+    splits: Mapping[str, Dataset], rejected: Dataset
+) -> tuple[Mapping[str, Dataset | Rows], Dataset | Rows]:
     """The splits and the rejected rows, with the source's columns after ours."""
     if FIELD not in rejected.column_names:
         return splits, rejected
@@ -40,7 +40,7 @@ def with_source_columns(
     return {name: _unpacked(split, others) for name, split in splits.items()}, _unpacked(rejected, others)
 
 
-def _unpacked(dataset: "Dataset", others: OtherColumns) -> Rows:
+def _unpacked(dataset: Dataset, others: OtherColumns) -> Rows:
     def rows() -> Iterator[dict[str, Any]]:
         for row in dicts_of(dataset):
             row.update(others.cells(row.pop(FIELD)))

@@ -91,5 +91,5 @@ def read_verdict(reply: Reply) -> Verdict:
             severity = issue["severity"].strip().lower()
             issue["severity"] = OTHER_SEVERITIES.get(severity, severity)
         return msgspec.convert(fields, Verdict, strict=False)
-    except (ValueError, TypeError, KeyError, AttributeError):
+    except ValueError, TypeError, KeyError, AttributeError:
         raise Unreadable("judge_unreadable", "the reply holds no whole verdict") from None

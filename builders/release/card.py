@@ -82,7 +82,7 @@ def _info(name: str, config: dict[str, Any], files: dict[str, Any]) -> dict[str,
     }
 
 
-def render_card(template: "Template", manifest: Manifest, additions: dict[str, Any]) -> str:
+def render_card(template: Template, manifest: Manifest, additions: dict[str, Any]) -> str:
     from huggingface_hub import DatasetCardData
 
     ours = metadata(manifest)

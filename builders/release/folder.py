@@ -207,7 +207,7 @@ class Release:
                 (self.out / name).unlink(missing_ok=True)
 
 
-def load(out: Path) -> "DatasetDict":
+def load(out: Path) -> DatasetDict:
     """The default config's splits, and the rejected rows as one more."""
     from datasets import Dataset, DatasetDict
 

@@ -19,7 +19,7 @@ def read_manifest(path: Path) -> Manifest | None:
     """None unless the file is a manifest of ours."""
     try:
         manifest = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
     if not isinstance(manifest, dict) or manifest.get("producer") != PRODUCER:
         return None

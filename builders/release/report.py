@@ -80,7 +80,7 @@ class Shared:
 class Report:
     """Sees every row, and renders two pages: one for the builder's own eyes, and one to be pushed."""
 
-    def __init__(self, template: "Template", review: Review, on_page: Callable[[dict[str, Any]], Any]) -> None:
+    def __init__(self, template: Template, review: Review, on_page: Callable[[dict[str, Any]], Any]) -> None:
         self.template = template
         self.review = review
         self.on_page = on_page

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -11,7 +11,6 @@ from builders.errors import InputError
 from builders.release.drops import DROPPED, Drops, read_ids
 from builders.text import read_text, say, well_formed
 
-T = TypeVar("T")
 FILE_NAME = "review.json"
 EDITS_COLUMN = "human_edits"
 RESTORED = "restored"
@@ -52,7 +51,7 @@ class Review:
         self.edit_counts = Counter[str]()
         self.is_applied = False  # by the recipe, which has then found the copies too
 
-    def fields_for(self, row_id: str, kind: type[T]) -> T | None:
+    def fields_for[T](self, row_id: str, kind: type[T]) -> T | None:
         """How the person wants the row to read. None if they did not ask to keep it."""
         if row_id not in self.marks.keep:
             return None

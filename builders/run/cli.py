@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
@@ -22,7 +22,6 @@ from builders.run.settings import Settings, merged
 from builders.run.start import execute
 from builders.text import say
 
-S = TypeVar("S", bound=Settings)
 MODEL_HELP = """A MODEL is vllm:NAME, openai:NAME, openai:NAME@URL[,URL...], transformers:NAME or classifier:NAME,
 or none for a stage that may be left out."""
 PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
@@ -89,7 +88,7 @@ def given_flags(kind: type[Settings], description: str | None) -> dict[str, Any]
     return given
 
 
-def interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+def interrupt_again(lost: sys.UnraisableHookArgs) -> None:
     """Python drops an interrupt that lands in a finaliser, and the build would go on spending."""
     if lost.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(lost)
@@ -100,7 +99,7 @@ def interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
             return
 
 
-def run_command(recipe: Callable[[Run, S], None], kind: type[S], description: str | None = None) -> int:
+def run_command[S: Settings](recipe: Callable[[Run, S], None], kind: type[S], description: str | None = None) -> int:
     """Run the recipe with this process's arguments, and return its exit status."""
     given = given_flags(kind, description)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -17,7 +17,7 @@ SCATTERED_ROWS_AT_ONCE = 16  # reading one row can map megabytes around it
 mappings: WeakSet[mmap.mmap] = WeakSet()
 
 
-def store(tables: Iterable["pa.Table"], schema: "pa.Schema", folder: Path | None) -> "Dataset":
+def store(tables: Iterable[pa.Table], schema: pa.Schema, folder: Path | None) -> Dataset:
     import pyarrow as pa
 
     with tempfile.TemporaryFile(dir=folder) as file:
@@ -28,7 +28,7 @@ def store(tables: Iterable["pa.Table"], schema: "pa.Schema", folder: Path | None
         return mapped(file)
 
 
-def mapped(file: IO[bytes]) -> "Dataset":
+def mapped(file: IO[bytes]) -> Dataset:
     """The dataset in an Arrow stream. It outlives the file's name."""
     import pyarrow as pa
     from datasets import Dataset
@@ -49,13 +49,13 @@ def release_pages() -> None:
         mapping.madvise(mmap.MADV_DONTNEED)
 
 
-def tables_of(dataset: "Dataset", rows_at_once: int = ROWS_AT_ONCE) -> Iterator["pa.Table"]:
+def tables_of(dataset: Dataset, rows_at_once: int = ROWS_AT_ONCE) -> Iterator[pa.Table]:
     """The rows in order, a few at a time."""
     for table in dataset.with_format("arrow").iter(rows_at_once):
         yield table.combine_chunks()
         release_pages()
 
 
-def compacted(dataset: "Dataset", folder: Path | None) -> "Dataset":
+def compacted(dataset: Dataset, folder: Path | None) -> Dataset:
     """A sorted or filtered dataset, stored in its new order. `map` would otherwise gather all its rows at once."""
     return store(tables_of(dataset, SCATTERED_ROWS_AT_ONCE), dataset.features.arrow_schema, folder)

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from builders.interrupts import Interrupts
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from datasets import Dataset
 
-T = TypeVar("T")
 Work = Callable[[Row], Awaitable[list[Row]]]
 Chore = Callable[[], Coroutine[Any, Any, None]]
 MOST_CHUNKS = 500
@@ -46,7 +45,7 @@ class Driver:
         self.fatal: BaseException | None = None  # what stopped the whole build
         self.draining: asyncio.Task[None] | None = None
 
-    def call(self, function: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    def call[T](self, function: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Run it on the build's loop, and wait for its result."""
         with Interrupts() as interrupts:
             calling = self._submit(function())
@@ -54,12 +53,12 @@ class Driver:
                 raise KeyboardInterrupt
             return calling.result()
 
-    def _submit(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    def _submit[T](self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
 
     def map(
-        self, rows: "Dataset", work: Work, *, reads: type[Row], into: type[Row], progress: Progress, beside: Chore
-    ) -> "Dataset":
+        self, rows: Dataset, work: Work, *, reads: type[Row], into: type[Row], progress: Progress, beside: Chore
+    ) -> Dataset:
         """The rows that `work` gives, in the order of those that it was given. `beside` runs until they are done."""
         from datasets import config
 
@@ -68,7 +67,7 @@ class Driver:
         if not len(rows):
             return disk.store([], schema, self.scratch)
 
-        async def carry_chunk(chunk: "pa.Table") -> "pa.Table":
+        async def carry_chunk(chunk: pa.Table) -> pa.Table:
             return await asyncio.wrap_future(self._submit(self._carry_chunk(chunk, work, reads, schema, progress)))
 
         # `map` spins once it has its limit of calls pending, so there are never that many chunks.
@@ -123,8 +122,8 @@ class Driver:
             say(f"Stopping once the replies in flight ({flights:,}) have come. Interrupt again to stop now.")
 
     async def _carry_chunk(
-        self, chunk: "pa.Table", work: Work, reads: type[Row], schema: "pa.Schema", progress: Progress
-    ) -> "pa.Table":
+        self, chunk: pa.Table, work: Work, reads: type[Row], schema: pa.Schema, progress: Progress
+    ) -> pa.Table:
         tasks: list[asyncio.Task[list[Row]]] = []
         try:
             async with self.gate:

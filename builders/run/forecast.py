@@ -70,7 +70,7 @@ class Forecast:
         models = self.pool.in_order()
         rows = [HEADINGS, *map(self._row, models)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         costs = [self.of(model).usd(model) for model in models]
         cost = f"${sum(filter(None, costs)):.2f}"
         if None in costs:

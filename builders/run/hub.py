@@ -34,7 +34,7 @@ class HubSource:
     revision: str | None
 
     @classmethod
-    def parse(cls, source: object) -> "HubSource | None":
+    def parse(cls, source: object) -> HubSource | None:
         """None for a dataset in memory, and for what is, or was plainly meant as, a local path."""
         if not isinstance(source, str):
             return None
@@ -44,7 +44,7 @@ class HubSource:
         repo, config, split, revision = name.groups()
         return cls(repo, config or None, split, revision)
 
-    def load(self) -> "Dataset | DatasetDict":
+    def load(self) -> Dataset | DatasetDict:
         import datasets
         from datasets.exceptions import DatasetsError
 

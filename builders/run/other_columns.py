@@ -23,7 +23,7 @@ def packed(columns: Mapping[str, Any]) -> str | None:
 class OtherColumns:
     """The columns that are packed in one field of some datasets. One with no common type becomes JSON text."""
 
-    def __init__(self, datasets: list["Dataset"], field: str, is_taken: Callable[[str], bool]) -> None:
+    def __init__(self, datasets: list[Dataset], field: str, is_taken: Callable[[str], bool]) -> None:
         import pyarrow as pa
         from datasets import Features, Value
 
@@ -48,7 +48,7 @@ class OtherColumns:
         return cells
 
 
-def types_in(datasets: list["Dataset"], field: str) -> dict[str, Any]:
+def types_in(datasets: list[Dataset], field: str) -> dict[str, Any]:
     """Each column's Arrow type over all the rows, or None."""
     import pyarrow as pa
 
@@ -72,7 +72,7 @@ def widened(kind: Any, values: list[Any]) -> Any:
             schemas.append(pa.schema({"it": pa.array([it for it in values if type(it) is sort]).type}))
         common = pa.unify_schemas(schemas, promote_options="permissive").field("it").type
         pa.array(values, common)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         return None
     spelled = str(common)
     if "struct<>" in spelled or len(spelled) > LONGEST_TYPE:  # Parquet has no empty struct

@@ -57,8 +57,8 @@ class Publisher:
 
     def publish(
         self,
-        splits: Mapping[str, "Dataset | Rows"],
-        rejected: "Dataset | Rows",
+        splits: Mapping[str, Dataset | Rows],
+        rejected: Dataset | Rows,
         exports: Sequence[Export],
         card: Card,
         *,
@@ -82,7 +82,7 @@ class Publisher:
         if self.destination:
             self.destination.push(release.report.pushed_page(manifest), release.withheld_ids | self.review.drops.ids)
 
-    def _find_copies(self, splits: list["Dataset | Rows"], rejected: "Dataset | Rows") -> None:
+    def _find_copies(self, splits: list[Dataset | Rows], rejected: Dataset | Rows) -> None:
         """`Rows` can be read only once, so a recipe that gives them finds the copies itself."""
         if self.review.is_applied or not self.review.drops.ids:
             return
@@ -116,5 +116,5 @@ class Publisher:
         return ""
 
 
-def as_rows(rows: "Dataset | Rows") -> Rows:
+def as_rows(rows: Dataset | Rows) -> Rows:
     return rows if isinstance(rows, Rows) else Rows(rows.features, dicts_of(rows))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from builders.errors import InputError
 from builders.models import journal
@@ -27,7 +27,7 @@ from builders.text import say
 if TYPE_CHECKING:
     from datasets import Dataset, DatasetDict, IterableDataset
 
-Source: TypeAlias = "str | Dataset | DatasetDict | IterableDataset"
+type Source = str | Dataset | DatasetDict | IterableDataset
 SUFFIXES = tuple(READERS)
 SAVED_MARKS = ("state.json", "dataset_dict.json")  # of a folder written by `save_to_disk`
 NEVER_DATA = {".md", ".png", ".jpg", ".jpeg", ".webp"}  # cards and pictures beside the tables

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cache
-from itertools import islice
+from itertools import batched
 from pathlib import Path
-from types import NoneType, UnionType
+from types import NoneType
 from typing import (
     TYPE_CHECKING,
     Annotated,
@@ -13,7 +13,6 @@ from typing import (
     Literal,
     Self,
     TypedDict,
-    TypeVar,
     Union,
     get_args,
     get_origin,
@@ -55,18 +54,15 @@ class Row:
         return replace(self, reason=verdict.reason, detail=verdict.detail)
 
 
-R = TypeVar("R", bound=Row)
-
-
-def kept(dataset: "Dataset") -> "Dataset":
+def kept(dataset: Dataset) -> Dataset:
     return dataset.filter(lambda reasons: [not it for it in reasons], input_columns="reason", batched=True)
 
 
-def rejected(dataset: "Dataset") -> "Dataset":
+def rejected(dataset: Dataset) -> Dataset:
     return dataset.filter(lambda reasons: [bool(it) for it in reasons], input_columns="reason", batched=True)
 
 
-def sorted_by(dataset: "Dataset", **directions: Literal["ascending", "descending"]) -> "Dataset":
+def sorted_by(dataset: Dataset, **directions: Literal["ascending", "descending"]) -> Dataset:
     """As `Dataset.sort`, but reading only these columns. Equal rows keep their order."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -77,13 +73,13 @@ def sorted_by(dataset: "Dataset", **directions: Literal["ascending", "descending
     return dataset.select(pc.sort_indices(keys, sort_keys=list(directions.items())).to_pylist())
 
 
-def column_of(dataset: "Dataset", name: str) -> list[Any]:
+def column_of(dataset: Dataset, name: str) -> list[Any]:
     """As `dataset[name][:]`, which on a filtered dataset needs a kilobyte a row."""
     return [value for table in disk.tables_of(dataset.select_columns(name)) for value in table[name].to_pylist()]
 
 
 @cache
-def _features(record: type) -> "Features":
+def _features(record: type) -> Features:
     from datasets import Features
 
     hints = get_type_hints(record, include_extras=True)
@@ -92,7 +88,7 @@ def _features(record: type) -> "Features":
     return Features({name: _feature(hints[name], f"{record.__name__}.{name}") for name in names})
 
 
-def features_of(record: type) -> "Features":
+def features_of(record: type) -> Features:
     """Of a `Row` or a `TypedDict`."""
     return _features(record).copy()
 
@@ -104,7 +100,7 @@ def _feature(hint: Any, place: str) -> Any:
     arguments = [argument for argument in get_args(hint) if argument not in (NoneType, ...)]
     if hint == Int32:
         return Value("int32")
-    if origin in (Union, UnionType) and len(arguments) == 1:
+    if origin is Union and len(arguments) == 1:
         return _feature(arguments[0], place)
     if origin in (list, tuple) and len(arguments) == 1:
         return List(_feature(arguments[0], place))
@@ -115,14 +111,14 @@ def _feature(hint: Any, place: str) -> Any:
     raise TypeError(f"{place}: a column is text, a number, a boolean, a TypedDict or a list of those, not {hint}")
 
 
-def table_of(rows: Sequence[Row], schema: "pa.Schema") -> "pa.Table":
+def table_of(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
     """Fields that the schema lacks are left out, and columns that a row lacks are null."""
     import pyarrow as pa
 
     return pa.table({name: [getattr(row, name, None) for row in rows] for name in schema.names}, schema=schema)
 
 
-def records_in(table: "pa.Table", record: type[R]) -> list[R]:
+def records_in[R: Row](table: pa.Table, record: type[R]) -> list[R]:
     """Columns that the record lacks are left out."""
     names = [it.name for it in fields(record) if it.name in table.column_names]
     try:
@@ -131,20 +127,19 @@ def records_in(table: "pa.Table", record: type[R]) -> list[R]:
         raise InputError(f"The dataset's rows are not {record.__name__} records: {error}") from None
 
 
-def dataset_of(rows: Iterable[R], record: type[R], folder: Path | None = None) -> "Dataset":
+def dataset_of[R: Row](rows: Iterable[R], record: type[R], folder: Path | None = None) -> Dataset:
     """The rows, in an unnamed file in `folder` or among the system's temporary files."""
     schema = features_of(record).arrow_schema
-    remaining = iter(rows)
-    batches = iter(lambda: list(islice(remaining, ROWS_AT_ONCE)), [])
+    batches = batched(rows, ROWS_AT_ONCE, strict=False)
     return disk.store((table_of(batch, schema) for batch in batches), schema, folder)
 
 
-def rows_of(dataset: "Dataset", record: type[R]) -> Iterator[R]:
+def rows_of[R: Row](dataset: Dataset, record: type[R]) -> Iterator[R]:
     for table in disk.tables_of(dataset):
         yield from records_in(table, record)
 
 
-def dicts_of(dataset: "Dataset") -> Iterator[dict[str, Any]]:
+def dicts_of(dataset: Dataset) -> Iterator[dict[str, Any]]:
     """As iterating over the dataset, but several times quicker."""
     for table in disk.tables_of(dataset):
         yield from table.to_pylist()

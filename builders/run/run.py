@@ -76,13 +76,13 @@ class Run:
         draft.write_text(text, encoding="utf-8")
         draft.replace(path)
 
-    def read(self, record: type[Row]) -> "Dataset":
+    def read(self, record: type[Row]) -> Dataset:
         """The first `--limit` rows of `--source`, whose columns are named like the record's fields."""
         return dataset_of(read_typed(self.settings.source, record, self.settings.limit), record, self.scratch)
 
     def map(
-        self, rows: "Dataset", *steps: Step, into: type[Row], reads: type[Row] | None = None, label: str = "rows"
-    ) -> "Dataset":
+        self, rows: Dataset, *steps: Step, into: type[Row], reads: type[Row] | None = None, label: str = "rows"
+    ) -> Dataset:
         """Carry each row, read as a `reads` record, through the steps. Raises unless all came to a verdict.
 
         The result has the columns of `into`, and holds the kept and the rejected rows in the order of `rows`.
@@ -120,8 +120,8 @@ class Run:
 
     def publish(
         self,
-        splits: Mapping[str, "Dataset | Rows"],
-        rejected: "Dataset | Rows",
+        splits: Mapping[str, Dataset | Rows],
+        rejected: Dataset | Rows,
         exports: Sequence[Export] = (),
         card: Card | None = None,
     ) -> None:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, redirect_stderr
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -25,12 +25,11 @@ from builders.text import say
 if TYPE_CHECKING:
     from datasets import DatasetDict
 
-S = TypeVar("S", bound=Settings)
 SCRATCH = ".scratch"
 SECONDS_TO_THINK = 10
 
 
-def run_recipe(recipe: Callable[[Run, S], None], kind: type[S], **given: Any) -> "DatasetDict | None":
+def run_recipe[S: Settings](recipe: Callable[[Run, S], None], kind: type[S], **given: Any) -> DatasetDict | None:
     """Takes the flags as keywords. Returns the splits and `rejected`, or None if nothing was to be written."""
     settings = kind.resolve(given)
     if not execute(recipe, settings):
@@ -39,7 +38,7 @@ def run_recipe(recipe: Callable[[Run, S], None], kind: type[S], **given: Any) ->
         return load(Path(settings.out))
 
 
-def execute(recipe: Callable[[Run, S], None], settings: S) -> bool:
+def execute[S: Settings](recipe: Callable[[Run, S], None], settings: S) -> bool:
     """Whether the recipe published a dataset."""
     with opened(settings) as (journal, scratch):
         if not settings.dry_run:
@@ -62,7 +61,9 @@ def replies_used(run: Run) -> int:
     return sum(model.usage.requests for model in run.pool.models.values())
 
 
-def warn_of_waste(recipe: Callable[[Run, S], None], settings: S, journal: Journal, scratch: Path | None) -> None:
+def warn_of_waste[S: Settings](
+    recipe: Callable[[Run, S], None], settings: S, journal: Journal, scratch: Path | None
+) -> None:
     """If something has changed, find by a dry run whether most of the journal's replies are still of use."""
     changed = changes.what_changed(settings, journal)
     if not changed:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, fields
 from itertools import chain, islice
-from typing import TypeVar
 
 import msgspec
 
@@ -13,10 +12,8 @@ from builders.run.records import Source, read_records
 from builders.run.rows import VERDICT_COLUMNS, Row
 from builders.text import digest
 
-R = TypeVar("R", bound=Row)
 
-
-def read_typed(sources: Sequence[Source], record: type[R], limit: int | None) -> Iterator[R]:
+def read_typed[R: Row](sources: Sequence[Source], record: type[R], limit: int | None) -> Iterator[R]:
     """A row without an `id` gets a digest of its content. Other columns of the source are not read."""
     if not sources:
         raise InputError("Give --source: a file, a folder or a dataset on the Hub.")

@@ -36,11 +36,11 @@ class StoredRow:
     own_columns: dict[str, Any] = field(default_factory=dict)  # that a person added
 
     @staticmethod
-    def new(passage: Passage) -> "StoredRow":
+    def new(passage: Passage) -> StoredRow:
         return StoredRow(passage, wording(passage), ".".join(_field_digests(passage)))
 
     @staticmethod
-    def of(passage: Passage, record: Record) -> "StoredRow":
+    def of(passage: Passage, record: Record) -> StoredRow:
         as_read = record.first("as_read")
         fields_as_read = record.first("fields_as_read")
         bare = bool(record.first("bare") or (as_read and not fields_as_read))
@@ -94,7 +94,7 @@ class StoredRow:
         is_same = list(map(_comparable, _original(self.passage))) == [_comparable(title), _comparable(bare_text)]
         return is_same or self.as_read == digest(title, bare_text)
 
-    def updated(self, fresh: Passage, is_kept_bare: bool) -> "StoredRow":
+    def updated(self, fresh: Passage, is_kept_bare: bool) -> StoredRow:
         """The passage as it is read now, with this row's edits."""
         kept = {name: getattr(self.passage, name) for name in self.edited_fields(fresh)}
         row = replace(StoredRow.new(fresh), bare=is_kept_bare, own_columns=self.own_columns)

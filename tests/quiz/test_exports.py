@@ -1,3 +1,4 @@
+import ast
 import json
 import re
 import runpy
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from builders import quizzes
+from builders.quiz import open_reward
 from tests.helpers import SMALL_MODEL, manifest, rows, write_lines
 
 AWKWARD = [
@@ -34,6 +36,14 @@ def build(stems, **settings):
 
 def numbered(count):
     return [f"What is ten times {n}?" for n in range(count)]
+
+
+def test_exported_code_is_read_by_a_trainers_older_python():
+    build(numbered(12))
+    scripts = [*Path("out").glob("*/*.py"), Path(open_reward.__file__)]
+    assert {script.name for script in scripts} == {"reward.py", "hooks.py", "open_reward.py"}
+    for script in scripts:
+        ast.parse(script.read_text(), feature_version=(3, 10))
 
 
 def test_no_export_changes_a_stem_and_cores_trainer_finds_every_row():

@@ -43,7 +43,7 @@ def explain_misfit(models: Sequence[Footprint], gpus: Sequence[Gpu], choices: Ch
 def _fits(models: Sequence[Footprint], gpus: Sequence[Gpu], choices: Choices) -> bool:
     try:
         plan_launches(models, gpus, choices, reserved=0)
-    except (DoesNotFit, InputError):
+    except DoesNotFit, InputError:
         return False
     return True
 

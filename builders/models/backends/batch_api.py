@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from time import monotonic
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 from openai import AsyncOpenAI
 from openai.types import Batch
@@ -14,7 +14,6 @@ from builders.models.backends.http import json_object
 from builders.models.backends.sdk import Sdk
 from builders.models.types import TransientError, UnknownModel
 
-T = TypeVar("T")
 ENDPOINT: Final = "/v1/chat/completions"
 ENDED = ("completed", "expired", "cancelled", "failed")
 FEWEST_TRIES = 5
@@ -74,17 +73,17 @@ class BatchApi:
         with suppress(TransientError, Failed, BuildError):
             await self._once(lambda client: client.files.delete(file))
 
-    async def _once(self, call: Callable[[AsyncOpenAI], Awaitable[T]]) -> T:
+    async def _once[T](self, call: Callable[[AsyncOpenAI], Awaitable[T]]) -> T:
         try:
             async with asyncio.timeout(CALL_SECONDS), self.sdk.our_errors() as client:
                 answer = await call(client)
-        except (TimeoutError, ValueError):
+        except TimeoutError, ValueError:
             raise TransientError("no readable answer") from None
         if isinstance(answer, str):  # the SDK hands on a gateway's HTML page as text
             raise TransientError("the answer is not JSON")
         return answer
 
-    async def _persist(self, call: Callable[[AsyncOpenAI], Awaitable[T]]) -> T:
+    async def _persist[T](self, call: Callable[[AsyncOpenAI], Awaitable[T]]) -> T:
         began = monotonic()
         tries = 0
         while True:

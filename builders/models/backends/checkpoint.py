@@ -116,7 +116,7 @@ def _sizes_on_hub(repository: str, commit: str) -> dict[str, int]:
 
     try:
         entries = list(list_repo_tree(repository, revision=commit))
-    except (OSError, httpx.HTTPError):
+    except OSError, httpx.HTTPError:
         return {}
     return {entry.path: entry.size for entry in entries if isinstance(entry, RepoFile)}
 

@@ -30,7 +30,7 @@ IN_PROCESS_WORKSPACE = 3 * GIB  # a CUDA context and a batch
 class Deployment:
     """Shared by a build's vllm: models, so that one that starts late sees the GPUs as the first one found them."""
 
-    current: ClassVar[list["Deployment"]] = []  # of the latest build, which its settings object identifies
+    current: ClassVar[list[Deployment]] = []  # of the latest build, which its settings object identifies
 
     def __init__(self, settings: ModelSettings, neighbours: Sequence[Spec]) -> None:
         self.settings = settings
@@ -44,7 +44,7 @@ class Deployment:
         self.starting = asyncio.Lock()
 
     @classmethod
-    def of(cls, spec: Spec, settings: ModelSettings, neighbours: Sequence[Spec]) -> "Deployment":
+    def of(cls, spec: Spec, settings: ModelSettings, neighbours: Sequence[Spec]) -> Deployment:
         """A model that the recipe declares after others were planned gets a plan for the memory that they leave."""
         cls.current = [deployment for deployment in cls.current if deployment.settings is settings]
         planned = {other: deployment for deployment in cls.current for other in deployment.specs}

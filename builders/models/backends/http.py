@@ -51,10 +51,10 @@ def json_object(data: bytes) -> dict[str, Any]:
     """Empty if the bytes hold none. Gemini wraps its errors in a list."""
     try:
         value = msgspec.json.decode(data)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         try:
             value = decode_json(data.decode(errors="replace"))  # slower, but takes lone surrogates
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return {}
     if isinstance(value, list) and value:
         value = value[0]

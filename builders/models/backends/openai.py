@@ -85,7 +85,7 @@ class Compatible(Backend):
         probe = Request("0" * 32, [{"role": "user", "content": "Hi"}], {"max_tokens": 1})
         try:
             await ChatServer(self.servers[0], self.dialect).send(probe)
-        except (UnknownModel, Failed):
+        except UnknownModel, Failed:
             return False
         except TransientError:
             pass

@@ -64,6 +64,6 @@ def _prompt(template: str, **switches: Any) -> str:
         prompts, _ = render_jinja_template(
             [chat], chat_template=template, add_generation_prompt=True, bos_token="", eos_token="", **switches
         )
-    except (TemplateError, TypeError):
+    except TemplateError, TypeError:
         return ""
     return prompts[0].rstrip()

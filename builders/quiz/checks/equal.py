@@ -39,7 +39,7 @@ class _Quantity:
 
 
 def equal_options(question: Question) -> Rejected | None:
-    quantities = [it for it in map(_quantity, question.letters, question.options) if it]
+    quantities = [it for it in map(_quantity, question.letters, question.options, strict=True) if it]
     if len(quantities) < 2:
         return None
     if has_code(question.question):  # a program that prints 0.5 does not print 1/2

@@ -50,7 +50,7 @@ class Directive:
     label: str = ""
     kind: str | None = None
     options: dict[str, str] = field(default_factory=dict)
-    children: list["Line | Directive"] = field(default_factory=list)
+    children: list[Line | Directive] = field(default_factory=list)
     start: int = 0  # the index of its first line
 
     @property

@@ -45,7 +45,7 @@ class Style:
     running_heads: set[str]  # with their digits removed
 
     @staticmethod
-    def of(layers: list[Layer]) -> "Style":
+    def of(layers: list[Layer]) -> Style:
         sizes: Counter[float] = Counter()
         edges: Counter[str] = Counter()
         for layer in layers:

@@ -32,7 +32,7 @@ class Macro:
     starred: bool = False  # accepts a star and a size, which change only its looks
 
     @staticmethod
-    def read(tokens: Tokens) -> "Macro":
+    def read(tokens: Tokens) -> Macro:
         """Read `[arity][default]{body}`."""
         arity = spell(tokens.optional()).strip()
         default = tokens.optional()
@@ -40,7 +40,7 @@ class Macro:
         return Macro(body, int(arity) if arity in tuple("123456789") else 0, default)
 
     @staticmethod
-    def read_xparse(tokens: Tokens) -> "Macro | None":
+    def read_xparse(tokens: Tokens) -> Macro | None:
         """Read `{signature}{body}`."""
         signature = _SIGNATURE.fullmatch(tokens.word().replace(" ", ""))
         body = tokenize(tokens.word())

@@ -25,7 +25,7 @@ class Break(str):
     chain: tuple[Path, ...]
 
     @staticmethod
-    def at(text: str, place: str, chain: tuple[Path, ...]) -> "Break":
+    def at(text: str, place: str, chain: tuple[Path, ...]) -> Break:
         token = Break(text)
         token.place = place
         token.chain = chain

@@ -24,7 +24,7 @@ class Element:
     tag: str
     attributes: dict[str, str]
     place: str
-    children: list["Element | str"] = field(default_factory=list)
+    children: list[Element | str] = field(default_factory=list)
 
     def get(self, name: str) -> str:
         return self.attributes.get(name, "")
@@ -33,14 +33,14 @@ class Element:
     def classes(self) -> list[str]:
         return self.get("class").lower().split()
 
-    def elements(self, *tags: str) -> list["Element"]:
+    def elements(self, *tags: str) -> list[Element]:
         """The child elements, or those with one of these tags."""
         return [child for child in self.children if isinstance(child, Element) and (not tags or child.tag in tags)]
 
-    def child(self, *tags: str) -> "Element | None":
+    def child(self, *tags: str) -> Element | None:
         return next(iter(self.elements(*tags)), None)
 
-    def descendants(self, *tags: str) -> Iterator["Element"]:
+    def descendants(self, *tags: str) -> Iterator[Element]:
         """Those with one of these tags, but none inside another."""
         for child in self.elements():
             if child.tag in tags:
@@ -48,7 +48,7 @@ class Element:
             else:
                 yield from child.descendants(*tags)
 
-    def first(self, *tags: str) -> "Element | None":
+    def first(self, *tags: str) -> Element | None:
         return next(self.descendants(*tags), None)
 
     def raw_text(self) -> str:
