@@ -25,6 +25,7 @@ class ModelHub(Loopback):
         self.listed_sizes = {}
         self.fetched = []
         self.stalls = False
+        self.announced = COMMIT
         super().__init__(
             [
                 web.get("/api/models/lab/actor/revision/{revision}", self.describe),
@@ -38,14 +39,18 @@ class ModelHub(Loopback):
         self.listed_sizes[WEIGHTS] = listed_size
 
     async def describe(self, _):
-        return web.json_response({"id": "lab/actor", "sha": COMMIT})
+        return web.json_response({"id": "lab/actor", "sha": self.announced})
 
-    async def list_files(self, _):
+    async def list_files(self, request):
+        if request.match_info["revision"] not in ("main", COMMIT):
+            raise web.HTTPNotFound
         sizes = {name: self.listed_sizes.get(name) or len(data) for name, data in self.files.items()}
         return web.json_response([{"type": "file", "path": it, "size": sizes[it], "oid": "0" * 40} for it in sizes])
 
     async def serve(self, request):
         name = request.match_info["name"]
+        if name not in self.files:
+            raise web.HTTPNotFound(headers={"X-Error-Code": "EntryNotFound"})
         data = self.files[name]
         headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(data).hexdigest(), "Content-Length": str(len(data))}
         if request.method == "GET":
@@ -95,6 +100,22 @@ def test_too_little_disk_is_found_before_the_download(machine, hub, settings):
     result = cli("roleplay", settings)
     assert result.returncode == 2 and "HF_HUB_CACHE" in result.stderr and "100,000,000.0 GB" in result.stderr
     assert hub.fetched == ["config.json"] and not machine.starts()
+
+
+def test_a_repository_without_a_config_is_refused(machine, hub, settings):
+    result = cli("roleplay", settings)
+    assert result.returncode == 2 and "has no config.json" in result.stderr and not hub.fetched
+
+
+@pytest.mark.parametrize("cache", ["cache", "elsewhere"])
+def test_the_weights_are_of_the_configs_commit_though_the_branch_has_moved(machine, hub, settings, cache):
+    hub.hold(QWEN_7B[0])
+    hub.announced = "d" * 40
+    result = cli("roleplay", settings | {"engine": f"download_dir={cache}"})
+    assert result.returncode == 0, result.stderr
+    stored = Path(cache, "models--lab--actor")
+    assert (stored / "snapshots" / COMMIT / WEIGHTS).exists() and (stored / "refs/main").read_text() == COMMIT
+    assert COMMIT in Path("out/manifest.json").read_text()
 
 
 def test_a_download_shows_progress_stops_at_once_and_is_not_needed_twice(machine, hub, settings):

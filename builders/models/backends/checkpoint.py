@@ -86,20 +86,21 @@ def find_checkpoint(
 
 
 def _find_on_hub(spec: Spec, kinds: Sequence[str], revision: str | None, cache: str | None) -> Checkpoint:
-    from huggingface_hub import constants, errors, snapshot_download, try_to_load_from_cache
+    from huggingface_hub import constants, errors, hf_hub_download, snapshot_download, try_to_load_from_cache
     from huggingface_hub.utils import disable_progress_bars
 
     try:
         with disable_progress_bars():
-            folder = Path(snapshot_download(spec.model, revision=revision, allow_patterns=SMALL_FILES))
+            # A branch can move, so every other file is asked for by the config's commit.
+            commit = Path(hf_hub_download(spec.model, "config.json", revision=revision)).parent.name
+            folder = Path(snapshot_download(spec.model, revision=commit, allow_patterns=SMALL_FILES))
+    except errors.RemoteEntryNotFoundError:
+        raise InputError(f"{spec.public}: that Hub repository has no config.json.") from None
     except (OSError, errors.HFValidationError) as error:
         raise InputError(
             f"{spec.public} is not a folder, and the Hub did not give it ({type(error).__name__}). "
             "Check the name and the connection; a gated model needs `hf auth login`."
         ) from None
-    if not (folder / "config.json").exists():
-        raise InputError(f"{spec.public}: that Hub repository has no config.json.")
-    commit = folder.name
     downloads = Path(cache or constants.HF_HUB_CACHE).expanduser()
     weights = _first_kind(_sizes_on_hub(spec.model, commit) or _sizes_in(folder), kinds)
     missing = {}

@@ -37,7 +37,8 @@ class Download:
         if not checkpoint.missing:
             return
         say(f"Downloading {checkpoint.spec.public}: {gigabytes(checkpoint.missing_bytes)}, to {checkpoint.cache}.")
-        arguments = [checkpoint.spec.model, checkpoint.revision or "main", str(checkpoint.cache), *checkpoint.missing]
+        source = [checkpoint.spec.model, checkpoint.revision or "main", checkpoint.commit]
+        arguments = [*source, str(checkpoint.cache), *checkpoint.missing]
         process = await asyncio.create_subprocess_exec(
             *tethered([sys.executable, "-P", str(FETCH), *arguments]),
             env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},

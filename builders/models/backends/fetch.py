@@ -1,4 +1,4 @@
-"""A script that downloads files from the Hub and prints the bytes so far: fetch.py REPOSITORY REVISION CACHE FILE...
+"""Downloads files from the Hub and prints the bytes so far: fetch.py REPOSITORY REVISION COMMIT CACHE FILE...
 
 It is a process of its own because the threads of a download cannot be interrupted.
 """
@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from tqdm import tqdm
 
 
@@ -34,9 +34,11 @@ def stop(*_: object) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, stop)
-    repository, revision, cache, *files = sys.argv[1:]
+    repository, revision, commit, cache, *files = sys.argv[1:]
     try:
-        snapshot_download(repository, revision=revision, cache_dir=cache, allow_patterns=files, tqdm_class=ByteCounter)
+        # This notes in the cache which commit the revision names, so that it is found without a connection.
+        hf_hub_download(repository, "config.json", revision=revision, cache_dir=cache, tqdm_class=ByteCounter)
+        snapshot_download(repository, revision=commit, cache_dir=cache, allow_patterns=files, tqdm_class=ByteCounter)
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {' '.join(str(error).split())}")
 
